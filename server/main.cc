@@ -2,6 +2,7 @@
 #include <string>
 #include <variant>
 
+#include "absl/synchronization/mutex.h"
 #include "server/flags.h"
 #include "server/host.h"
 #include "server/logging.h"
@@ -21,6 +22,8 @@ int Serve(const pubhub::Options& options) {
 
   pubhub::SetUpLogging(options);
   pubhub::RaiseFileLimit();
+  // Debian's Abseil checks the order of gRPC's locks, under one global lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   auto server = pubhub::Server::Start(options);
   if (!server.ok()) {
     spdlog::error(std::string(server.status().message()));

@@ -8,6 +8,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/interrupt.h"
@@ -271,6 +272,7 @@ int main(int argc, char** argv) {
   pubhub::cli::ExitOnInterrupt();
   // gRPC's own log lines would repeat the error that is printed anyway.
   setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   pubhub::cli::Arguments arguments;
   pubhub::cli::CommandLine command_line(arguments);
   if (const std::optional<int> code = command_line.Parse(argc, argv)) {

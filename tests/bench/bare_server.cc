@@ -8,6 +8,7 @@
 #include <functional>
 #include <string>
 
+#include "absl/synchronization/mutex.h"
 #include "grpcpp/grpcpp.h"
 #include "pubhub/v1/pubsub.grpc.pb.h"
 
@@ -70,8 +71,10 @@ struct Writer {
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Service service;
   grpc::ServerBuilder builder;
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddListeningPort(argv[1], grpc::InsecureServerCredentials())
       .RegisterService(&service);
   const auto queue = builder.AddCompletionQueue();

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "server/host.h"
 #include "tests/support/daemon.h"
@@ -132,6 +133,7 @@ void MassLeaving(size_t count) {
 int main(int argc, char** argv) {
   const size_t factor = argc > 1 ? std::stoul(argv[1]) : 1;
   pubhub::RaiseFileLimit();
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   pubhub::test::IdleSubscribers(5000 * factor);
   pubhub::test::ManySubscriptions(1'000'000 * factor);
   pubhub::test::MassLeaving(5000 * factor);

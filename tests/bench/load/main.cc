@@ -7,6 +7,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_format.h"
+#include "absl/synchronization/mutex.h"
 #include "tests/bench/load/driver.h"
 #include "tests/support/process.h"
 
@@ -88,6 +89,7 @@ int main(int argc, char** argv) {
   app.add_option("--batches_in_flight", shape.batches_in_flight);
   CLI11_PARSE(app, argc, argv);
 
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   bench::Workload workload(shape);
   auto driver = bench::NewGrpcDriver(mode, target, workload);
   if (driver == nullptr) driver = bench::NewPeerDriver(mode, target, workload);
