@@ -2,11 +2,10 @@ pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
-
 # Each folder is a library, which links `ARGN`: the folders it may include, and
 # what it needs from outside.
 function(pubhub_add_folder folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_library(pubhub_${folder} STATIC ${sources})
   target_link_libraries(pubhub_${folder} PUBLIC ${ARGN})
 endfunction()
@@ -21,16 +20,18 @@ pubhub_add_folder(cq pubhub_base)
 pubhub_add_folder(hub pubhub_base)
 pubhub_add_folder(pipe pubhub_base)
 pubhub_add_folder(admin pubhub_base PkgConfig::microhttpd prometheus-cpp::core)
-pubhub_add_protos(pubhub_notes ${PROJECT_SOURCE_DIR} server/redis/notes.proto)
+
+pubhub_add_protos(pubhub_notes ${PROJECT_SOURCE_DIR}
+                  server/redis/broker/notes.proto)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 pubhub_add_folder(redis pubhub_hub pubhub_pipe pubhub_notes PkgConfig::hiredis
                   OpenSSL::SSL spdlog::spdlog)
 target_include_directories(pubhub_redis SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 # The script becomes a string literal.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS redis/pipe.lua)
-file(READ redis/pipe.lua script)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/server/redis/pipe.lua.inc
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS redis/store/pipe.lua)
+file(READ redis/store/pipe.lua script)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/server/redis/store/pipe.lua.inc
      CONTENT "R\"lua(@script@)lua\"" @ONLY)
 target_compile_definitions(pubhub_redis PRIVATE ASIO_NO_DEPRECATED)
 
@@ -42,9 +43,11 @@ pubhub_add_protos(grpc_standard_proto ${CMAKE_CURRENT_SOURCE_DIR}/api/standard
 pubhub_add_folder(api pubhub_access pubhub_cq pubhub_hub pubhub_pipe
                   "$<LINK_LIBRARY:WHOLE_ARCHIVE,grpc_standard_proto>")
 
-add_library(pubhub_server STATIC flags.cc host.cc logging.cc metrics.cc server.cc)
-target_link_libraries(pubhub_server PUBLIC pubhub_api pubhub_admin pubhub_redis
-                      CLI11::CLI11 spdlog::spdlog)
+pubhub_add_folder(process pubhub_access pubhub_redis CLI11::CLI11 spdlog::spdlog)
+
+add_library(pubhub_server STATIC metrics.cc server.cc)
+target_link_libraries(pubhub_server PUBLIC pubhub_admin pubhub_api pubhub_process
+                      pubhub_redis)
 
 add_executable(pubhubd main.cc)
 target_link_libraries(pubhubd PRIVATE pubhub_server)

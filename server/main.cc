@@ -3,9 +3,9 @@
 #include <variant>
 
 #include "absl/synchronization/mutex.h"
-#include "server/flags.h"
-#include "server/host.h"
-#include "server/logging.h"
+#include "server/process/flags.h"
+#include "server/process/host.h"
+#include "server/process/logging.h"
 #include "server/server.h"
 #include "spdlog/spdlog.h"
 

@@ -4,11 +4,11 @@
 #include <future>
 #include <utility>
 
+#include "common/status_macros.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server_builder.h"
 #include "server/api/routes.h"
 #include "server/base/errors.h"
-#include "server/base/status_macros.h"
 #include "server/cq/stream_call.h"
 #include "server/pipe/memory_store.h"
 #include "server/redis/backplane.h"

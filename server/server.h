@@ -15,8 +15,8 @@
 #include "server/cq/worker.h"
 #include "server/hub/hub.h"
 #include "server/metrics.h"
-#include "server/options.h"
 #include "server/pipe/store.h"
+#include "server/process/options.h"
 
 namespace pubhub {
 

@@ -4,7 +4,6 @@ find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support_sources})
-
 target_link_libraries(test_support PUBLIC pubhub_server pubhub::client
                       PkgConfig::hiredis GTest::gmock)
 
@@ -12,7 +11,6 @@ target_link_libraries(test_support PUBLIC pubhub_server pubhub::client
 function(pubhub_add_tests folder label)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_test ${sources})
-  
   target_compile_options(${folder}_test PRIVATE -O0)
   target_link_libraries(${folder}_test PRIVATE test_support GTest::gmock_main)
   if(PUBHUB_SANITIZE STREQUAL "thread")

@@ -1,8 +1,8 @@
 #ifndef PUBHUB_CLIENT_CLI_COMMANDS_H_
 #define PUBHUB_CLIENT_CLI_COMMANDS_H_
 
-// What each command does. main.cc declares their arguments. The main thread
-// only.
+// What each command does. command_line.cc declares their arguments. The main
+// thread only.
 
 #include <cstdint>
 #include <optional>

@@ -8,11 +8,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "common/status_macros.h"
 #include "grpcpp/security/tls_credentials_options.h"
 #include "openssl/err.h"
 #include "openssl/ssl.h"
 #include "server/base/file.h"
-#include "server/base/status_macros.h"
 
 namespace pubhub::access {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/status_macros.h"
 #include "server/base/errors.h"
 #include "server/base/file.h"
-#include "server/base/status_macros.h"
 #include "spdlog/spdlog.h"
 
 namespace pubhub::access {

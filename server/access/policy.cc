@@ -6,12 +6,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "common/status_macros.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "openssl/crypto.h"
 #include "server/base/digest.h"
 #include "server/base/errors.h"
-#include "server/base/status_macros.h"
 
 namespace pubhub::access {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <utility>
 
+#include "common/status_macros.h"
 #include "server/api/backend.h"
 #include "server/api/rights.h"
 #include "server/base/errors.h"
-#include "server/base/status_macros.h"
 #include "server/cq/stream_call.h"
 
 namespace pubhub::api {

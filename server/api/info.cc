@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "common/status_macros.h"
 #include "server/base/errors.h"
 #include "server/base/names.h"
-#include "server/base/status_macros.h"
-#include "server/hub/channel_listing.h"
+#include "server/hub/routing/channel_listing.h"
 
 namespace pubhub::api {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "common/wire.h"
 #include "server/api/request.h"
 #include "server/base/errors.h"
 #include "server/base/names.h"
-#include "server/base/wire.h"
 
 namespace pubhub::api {
 namespace {

@@ -8,8 +8,8 @@
 #include "absl/status/status.h"
 #include "server/access/client.h"
 #include "server/hub/batch.h"
-#include "server/hub/glob.h"
-#include "server/hub/topic.h"
+#include "server/hub/routing/glob.h"
+#include "server/hub/routing/topic.h"
 
 namespace pubhub::api {
 

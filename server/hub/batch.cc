@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "common/status_macros.h"
 #include "server/base/buffer.h"
 #include "server/base/errors.h"
 #include "server/base/names.h"
-#include "server/base/status_macros.h"
 #include "server/hub/subscriber_id.h"
 
 namespace pubhub::hub {

@@ -9,11 +9,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "common/wire.h"
 #include "grpcpp/support/slice.h"
 #include "pubhub/v1/pubsub.pb.h"
 #include "server/base/limits.h"
 #include "server/base/memory_budget.h"
-#include "server/base/wire.h"
 
 namespace pubhub::hub {
 

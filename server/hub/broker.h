@@ -10,8 +10,8 @@
 #include "server/base/executor.h"
 #include "server/hub/batch.h"
 #include "server/hub/change.h"
-#include "server/hub/router.h"
-#include "server/hub/subscriber.h"
+#include "server/hub/delivery/subscriber.h"
+#include "server/hub/routing/router.h"
 
 namespace pubhub::hub {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/hub/topic.h"
+#include "server/hub/routing/topic.h"
 
 namespace pubhub::hub {
 

@@ -8,9 +8,9 @@
 #include "server/base/limits.h"
 #include "server/base/memory_budget.h"
 #include "server/hub/broker.h"
-#include "server/hub/router.h"
-#include "server/hub/shedder.h"
-#include "server/hub/station.h"
+#include "server/hub/delivery/shedder.h"
+#include "server/hub/delivery/station.h"
+#include "server/hub/routing/router.h"
 
 namespace pubhub::hub {
 

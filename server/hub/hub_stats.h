@@ -2,7 +2,7 @@
 #define PUBHUB_SERVER_HUB_HUB_STATS_H_
 
 #include "server/base/stats.h"
-#include "server/hub/topic.h"
+#include "server/hub/routing/topic.h"
 
 namespace pubhub::hub {
 

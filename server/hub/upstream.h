@@ -4,7 +4,7 @@
 #include <span>
 
 #include "server/base/executor.h"
-#include "server/hub/router.h"
+#include "server/hub/routing/router.h"
 
 namespace pubhub::hub {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/status_macros.h"
 #include "google/protobuf/util/time_util.h"
-#include "server/base/status_macros.h"
 #include "server/pipe/refusals.h"
 
 namespace pubhub::pipe {

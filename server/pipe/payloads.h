@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "absl/strings/string_view.h"
+#include "common/wire.h"
 #include "grpcpp/support/slice.h"
 #include "server/base/buffer.h"
-#include "server/base/wire.h"
 
 namespace pubhub::pipe {
 

@@ -4,7 +4,7 @@
 #include <future>
 #include <utility>
 
-#include "server/base/status_macros.h"
+#include "common/status_macros.h"
 
 namespace pubhub::redis {
 

@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/redis/loop.h"
-#include "server/redis/redis_broker.h"
-#include "server/redis/redis_store.h"
+#include "server/redis/broker/redis_broker.h"
+#include "server/redis/io/loop.h"
+#include "server/redis/io/topology.h"
 #include "server/redis/settings.h"
-#include "server/redis/topology.h"
+#include "server/redis/store/redis_store.h"
 
 namespace pubhub::redis {
 

@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/status_macros.h"
 #include "server/base/file.h"
-#include "server/base/status_macros.h"
 
 namespace pubhub::redis {
 namespace {

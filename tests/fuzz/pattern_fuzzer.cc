@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
-#include "server/hub/pattern_index.h"
+#include "server/hub/routing/pattern_index.h"
 #include "tests/support/plain_glob.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

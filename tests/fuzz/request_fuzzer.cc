@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/strings/match.h"
-#include "server/logging.h"
+#include "server/process/logging.h"
 #include "tests/support/service_test.h"
 
 namespace pubhub::test {

@@ -9,7 +9,7 @@
 #include "google/protobuf/stubs/logging.h"
 #include "server/hub/batch.h"
 #include "server/hub/subscriber_id.h"
-#include "server/redis/resp.h"
+#include "server/redis/io/resp.h"
 
 namespace pubhub {
 namespace {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "server/host.h"
+#include "server/process/host.h"
 #include "tests/support/daemon.h"
 #include "tests/support/service_test.h"
 

@@ -129,11 +129,11 @@ v1::Position PipeReader::position() const {
 }
 
 Rpc::Rpc(const std::string& address, std::string token,
-         grpc::ChannelArguments arguments,
-         const std::shared_ptr<grpc::ChannelCredentials>& credentials)
+         grpc::ChannelArguments arguments)
     : token_(std::move(token)) {
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  channel_ = grpc::CreateCustomChannel(address, credentials, arguments);
+  channel_ = grpc::CreateCustomChannel(
+      address, grpc::InsecureChannelCredentials(), arguments);
   pubsub_ = v1::PubSubService::NewStub(channel_);
   pipes_ = v1::PipeService::NewStub(channel_);
 }

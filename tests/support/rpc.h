@@ -117,9 +117,7 @@ class PipeReader : public Reader<v1::PipeReceiveResponse> {
 class Rpc {
  public:
   explicit Rpc(const std::string& address, std::string token = "",
-               grpc::ChannelArguments arguments = {},
-               const std::shared_ptr<grpc::ChannelCredentials>& credentials =
-                   grpc::InsecureChannelCredentials());
+               grpc::ChannelArguments arguments = {});
 
   Result<v1::PublishResponse> Publish(const v1::PublishRequest& request);
   // The receivers, or -1 on failure.

@@ -1,10 +1,10 @@
-#include "server/hub/glob.h"
+#include "server/hub/routing/glob.h"
 
 #include <set>
 #include <string>
 
 #include "gtest/gtest.h"
-#include "server/hub/pattern_index.h"
+#include "server/hub/routing/pattern_index.h"
 #include "tests/support/dice.h"
 #include "tests/support/plain_glob.h"
 #include "tests/support/redis_server.h"

@@ -1,4 +1,4 @@
-#include "server/hub/outbox.h"
+#include "server/hub/delivery/outbox.h"
 
 #include <string>
 

@@ -28,13 +28,16 @@ class Driver {
   virtual void Poll() = 0;
 };
 
-// `mode` is one of "stream", "calls", "library" and "pipe"; otherwise null.
+// `mode` is one of "stream", "calls", "library" and "pipe".
 std::unique_ptr<Driver> NewGrpcDriver(const std::string& mode,
                                       const Target& target, Workload& workload);
 
-// `mode` is one of "redis", "nats", "redis-list" and "redis-list-variadic".
-std::unique_ptr<Driver> NewPeerDriver(const std::string& mode,
-                                      const Target& target, Workload& workload);
+std::unique_ptr<Driver> NewRedisDriver(const Target& target,
+                                       Workload& workload);
+std::unique_ptr<Driver> NewNatsDriver(const Target& target, Workload& workload);
+// With `variadic`, one command pushes or pops a whole batch.
+std::unique_ptr<Driver> NewListDriver(const Target& target, Workload& workload,
+                                      bool variadic);
 
 }  // namespace pubhub::bench
 

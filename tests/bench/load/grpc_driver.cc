@@ -2,9 +2,9 @@
 #include <optional>
 
 #include "client/lib/encoding.h"
+#include "common/wire.h"
 #include "pubhub/publisher.h"
 #include "pubhub/v1/pubsub.pb.h"
-#include "server/base/wire.h"
 #include "tests/bench/load/driver.h"
 #include "tests/bench/load/grpc_calls.h"
 #include "tests/support/socket.h"
@@ -231,7 +231,7 @@ std::unique_ptr<Driver> NewGrpcDriver(const std::string& mode,
     return std::make_unique<LibraryDriver>(target, workload);
   }
   if (mode == "pipe") return std::make_unique<PipeDriver>(target, workload);
-  return nullptr;
+  Fail("there is no mode " + mode);
 }
 
 }  // namespace pubhub::bench

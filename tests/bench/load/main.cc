@@ -14,6 +14,16 @@
 namespace pubhub::bench {
 namespace {
 
+std::unique_ptr<Driver> NewDriver(const std::string& mode, const Target& target,
+                                  Workload& workload) {
+  if (mode == "redis") return NewRedisDriver(target, workload);
+  if (mode == "nats") return NewNatsDriver(target, workload);
+  if (mode.starts_with("redis-list")) {
+    return NewListDriver(target, workload, mode.ends_with("-variadic"));
+  }
+  return NewGrpcDriver(mode, target, workload);
+}
+
 // Keeps the loop full for `seconds`, then lets it run empty, so that the CPU
 // time and the deliveries that are counted belong together.
 void Drive(Driver& driver, Workload& workload, double seconds) {
@@ -91,8 +101,7 @@ int main(int argc, char** argv) {
 
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   bench::Workload workload(shape);
-  auto driver = bench::NewGrpcDriver(mode, target, workload);
-  if (driver == nullptr) driver = bench::NewPeerDriver(mode, target, workload);
+  const auto driver = bench::NewDriver(mode, target, workload);
   bench::Measure(*driver, workload, seconds, pids);
   std::fflush(stdout);
   std::_Exit(0);  // The calls are still open, and nothing needs them closed.

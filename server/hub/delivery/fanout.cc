@@ -1,0 +1,149 @@
+#include "server/hub/delivery/fanout.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/wire.h"
+#include "server/hub/delivery/subscriber.h"
+
+namespace pubhub::hub {
+namespace {
+
+// Below this, a copy costs less than a slice does in gRPC and the kernel.
+constexpr size_t kMinSharedBytes = kKiB;
+
+// With many channels, reaching an audience is mostly a wait for memory.
+constexpr size_t kRoutesAhead = 8;
+
+}  // namespace
+
+void Fanout::Deliver(std::span<const Route> routes) {
+  if (batch_.undeliverable()) return ReportUndeliverable(routes);
+  while (!routes.empty()) {
+    if (routes.size() > kRoutesAhead) {
+      __builtin_prefetch(routes[kRoutesAhead].audience);
+    }
+    const uint32_t run = routes.front().run;
+    size_t count = 1;
+    while (count < routes.size() && routes[count].run == run) ++count;
+    DeliverRun(batch_.runs()[run], routes.first(count));
+    routes = routes.subspan(count);
+  }
+}
+
+void Fanout::ReportUndeliverable(std::span<const Route> routes) {
+  absl::flat_hash_map<Subscriber*, uint64_t> copies;
+  for (const Route& route : routes) {
+    for (Subscriber* member : route.audience->members) ++copies[member];
+  }
+  for (const auto& [member, count] : copies) {
+    member->outbox().PushUndeliverable(count);
+  }
+}
+
+void Fanout::DeliverRun(const Run& run, std::span<const Route> routes) {
+  if (run.count == 1 || !ShareAMember(routes)) {
+    for (const Route& route : routes) ToAudience(run, *route.audience);
+    return;
+  }
+  // A stream must get all its copies of a message before the next message.
+  for (absl::string_view rest = run.entries; !rest.empty();) {
+    const absl::string_view before = rest;
+    wire::Take(kMessageTag, rest);
+    const Run one = {run.channel, before.substr(0, before.size() - rest.size()),
+                     1};
+    for (const Route& route : routes) ToAudience(one, *route.audience);
+  }
+}
+
+bool Fanout::ShareAMember(std::span<const Route> routes) {
+  if (routes.size() == 1) return false;
+  seen_.clear();
+  return std::ranges::any_of(routes, [&](const Route& route) {
+    return std::ranges::any_of(
+        route.audience->members,
+        [&](const Subscriber* member) { return !seen_.insert(member).second; });
+  });
+}
+
+void Fanout::ToAudience(const Run& run, const Audience& audience) {
+  audience.kind == kChannel ? ToChannel(run, audience)
+                            : ToPattern(run, audience);
+}
+
+void Fanout::ToChannel(const Run& run, const Audience& audience) {
+  Deliveries deliveries = {.count = run.count,
+                           .published_at = batch_.published_at()};
+  if (run.entries.size() < kMinSharedBytes) {
+    deliveries.head = run.entries;
+  } else {
+    deliveries.shared = &Share(run.entries);
+  }
+  Push(deliveries, audience);
+}
+
+// Each entry gains the pattern as its last field.
+void Fanout::ToPattern(const Run& run, const Audience& audience) {
+  Deliveries deliveries = {.count = run.count,
+                           .published_at = batch_.published_at()};
+  const wire::Header pattern_header(kPatternTag, audience.name.size());
+  const size_t pattern_bytes =
+      pattern_header.view().size() + audience.name.size();
+  scratch_.Clear();
+  for (absl::string_view rest = run.entries; !rest.empty();) {
+    const absl::string_view body = wire::TakeKnown(kMessageTag, rest);
+    const wire::Header header(kMessageTag, body.size() + pattern_bytes);
+    if (run.count == 1 && body.size() >= kMinSharedBytes) {
+      // However many patterns match a large message, its payload exists once.
+      scratch_.Append(pattern_header.view());
+      scratch_.Append(audience.name);
+      deliveries.head = header.view();
+      deliveries.shared = &Share(body);
+      deliveries.tail = scratch_.view();
+      return Push(deliveries, audience);
+    }
+    scratch_.Append(header.view());
+    scratch_.Append(body);
+    scratch_.Append(pattern_header.view());
+    scratch_.Append(audience.name);
+  }
+  if (scratch_.size() < kMinSharedBytes || audience.members.size() == 1) {
+    deliveries.head = scratch_.view();
+    return Push(deliveries, audience);
+  }
+  const grpc::Slice shared = CopyToSlice(scratch_.view());
+  deliveries.shared = &shared;
+  Push(deliveries, audience);
+}
+
+void Fanout::Push(const Deliveries& deliveries, const Audience& audience) {
+  for (Subscriber* member : audience.members) {
+    if (member != excluded_) member->outbox().Push(deliveries);
+  }
+}
+
+const grpc::Slice& Fanout::Share(absl::string_view bytes) {
+  if (bytes.data() == shared_bytes_.data() &&
+      bytes.size() == shared_bytes_.size()) {
+    return shared_;
+  }
+  shared_bytes_ = bytes;
+  const grpc::Slice& whole = batch_.bytes();
+  // A slice keeps its whole buffer alive. It may do so if it is a good part of
+  // it, or if the subscriber gets all the rest too.
+  if (bytes.size() * 4 >= whole.size() || batch_.single_channel()) {
+    const size_t offset = bytes.data() - View(whole).data();
+    shared_ = whole.sub(offset, offset + bytes.size());
+  } else {
+    shared_ = CopyToSlice(bytes);
+  }
+  return shared_;
+}
+
+grpc::Slice Fanout::CopyToSlice(absl::string_view bytes) const {
+  Buffer buffer(budget_.NewBuffer());
+  buffer.Append(bytes);
+  return std::move(buffer).Freeze();
+}
+
+}  // namespace pubhub::hub

@@ -1,0 +1,62 @@
+#ifndef PUBHUB_SERVER_HUB_DELIVERY_MAILBOX_H_
+#define PUBHUB_SERVER_HUB_DELIVERY_MAILBOX_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "server/hub/batch.h"
+#include "server/hub/routing/router.h"
+
+namespace pubhub::hub {
+
+// Part of a batch, on its way to one worker's subscribers.
+struct Parcel {
+  std::shared_ptr<const Batch> batch;
+  std::vector<Route> routes;
+  // If set, runs on that worker after delivery. It gets the run of each route
+  // that would have reached the batch's excluded subscriber.
+  absl::AnyInvocable<void(std::vector<uint32_t>)> on_delivered;
+};
+
+// The parcels that wait for one worker. Any thread may call.
+class Mailbox {
+ public:
+  // Returns whether the mailbox was empty, and so its worker needs waking.
+  bool Put(Parcel parcel) {
+    const std::lock_guard lock(mutex_);
+    load_ += LoadOf(parcel);
+    parcels_.push_back(std::move(parcel));
+    return parcels_.size() == 1;
+  }
+
+  std::vector<Parcel> TakeAll() {
+    const std::lock_guard lock(mutex_);
+    load_ = 0;
+    return std::exchange(parcels_, {});
+  }
+
+  // A publisher that finds it full waits until its own parcel is delivered.
+  bool full() const {
+    const std::lock_guard lock(mutex_);
+    return load_ > kFullLoad;
+  }
+
+ private:
+  // Roughly bytes, with a floor for the work that any parcel can cause.
+  static size_t LoadOf(const Parcel& parcel) {
+    return parcel.batch->bytes().size() + parcel.routes.size() * 64 + 4 * kKiB;
+  }
+  static constexpr size_t kFullLoad = 2 * kMiB;
+
+  mutable std::mutex mutex_;
+  std::vector<Parcel> parcels_;
+  size_t load_ = 0;
+};
+
+}  // namespace pubhub::hub
+
+#endif  // PUBHUB_SERVER_HUB_DELIVERY_MAILBOX_H_

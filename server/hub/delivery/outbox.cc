@@ -1,0 +1,234 @@
+#include "server/hub/delivery/outbox.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/base/errors.h"
+
+namespace pubhub::hub {
+namespace {
+
+// Large enough to make gRPC's cost for a write vanish, and small enough that a
+// stalled write pins little.
+constexpr size_t kMaxFrameBytes = 256 * kKiB;
+constexpr size_t kFrameOverhead = 256;
+
+v1::Event GapOf(v1::Gap::Reason reason, uint64_t dropped) {
+  v1::Event event;
+  event.mutable_gap()->set_reason(reason);
+  event.mutable_gap()->set_dropped(dropped);
+  return event;
+}
+
+}  // namespace
+
+Outbox::Outbox(v1::Overflow overflow, const Limits& limits,
+               const MemoryBudget& budget, HubStats& stats, Task on_news)
+    : limit_(limits.subscriber_bytes),
+      frame_limit_(std::min(kMaxFrameBytes, limit_ / 4)),
+      drop_oldest_(overflow == v1::OVERFLOW_DROP_OLDEST),
+      budget_(budget),
+      stats_(stats),
+      on_news_(std::move(on_news)) {}
+
+void Outbox::PushAnyhow(const Deliveries& deliveries) {
+  const size_t bytes = deliveries.size();
+  if (!OpenFrameTakes(bytes)) {
+    if (!MakeRoom(bytes + kFrameOverhead)) {
+      return dropped_after_end_->Add(deliveries.count);
+    }
+    open_ = &AddFrame();
+    open_->oldest = deliveries.published_at;
+  }
+  Copy(deliveries.head);
+  if (deliveries.shared != nullptr) {
+    Share(*deliveries.shared);
+    Copy(deliveries.tail);
+  }
+  Count(deliveries.count, bytes);
+}
+
+void Outbox::PushNotice(const v1::Event& notice) {
+  const std::string bytes = notice.SerializeAsString();
+  if (!MakeRoom(bytes.size() + kFrameOverhead)) return;
+  Frame& frame = AddFrame();
+  frame.slices.emplace_back(bytes);
+  frame.bytes = bytes.size();
+  waiting_bytes_ += bytes.size();
+}
+
+void Outbox::PushUndeliverable(uint64_t copies) {
+  stats_.dropped_as_undeliverable.Add(static_cast<int64_t>(copies));
+  PushNotice(GapOf(v1::Gap::REASON_UNDELIVERABLE, copies));
+}
+
+void Outbox::HoldNotice(const v1::Event& notice) {
+  PushNotice(notice);
+  if (!ended()) frames_.back().held = true;
+}
+
+void Outbox::Release() {
+  // From the back: the held notice is recent, and the queue may be long.
+  for (std::list<Frame>* list : {&frames_, &passed_}) {
+    const auto held =
+        std::find_if(list->rbegin(), list->rend(),
+                     [](const Frame& frame) { return frame.held; });
+    if (held == list->rend()) continue;
+    held->held = false;
+    return on_news_();
+  }
+}
+
+void Outbox::Abandon() {
+  DropMessages(stats_.dropped_for_leaving);
+  End(absl::CancelledError());
+}
+
+void Outbox::End(const absl::Status& status) {
+  if (ended()) return;
+  status_ = status;
+  open_ = nullptr;
+  on_news_();
+}
+
+std::vector<grpc::Slice> Outbox::Take(absl::Time now) {
+  stalled_ = false;
+  writing_bytes_ = 0;
+  writing_since_ = absl::InfiniteFuture();
+  std::list<Frame>& list = passed_.empty() ? frames_ : passed_;
+  if (list.empty() || list.front().held) return {};
+
+  Frame& frame = list.front();
+  if (&frame == open_) open_ = nullptr;
+  if (frame.dropped > 0) {
+    frame.slices.emplace_back(
+        GapOf(v1::Gap::REASON_OVERFLOW, frame.dropped).SerializeAsString());
+  }
+  if (frame.messages > 0) {
+    stats_.delivered.Add(frame.messages);
+    stats_.delivery_delay.Observe(now - frame.oldest, frame.messages);
+    copied_last_time_ = frame.copies.size();
+    if (copied_last_time_ > 0) {
+      frame.slices.push_back(std::move(frame.copies).Freeze());
+    }
+  }
+  writing_bytes_ = frame.bytes;
+  writing_since_ = std::min(frame.oldest, now);
+  waiting_bytes_ -= frame.bytes + kFrameOverhead;
+  std::vector<grpc::Slice> slices = std::move(frame.slices);
+  list.pop_front();
+  return slices;
+}
+
+Outbox::Lag Outbox::lag() const {
+  absl::Time since = writing_since_;
+  if (!frames_.empty()) since = std::min(since, frames_.front().oldest);
+  return {since, frames_.empty() ? 0 : waiting_bytes_, writing_bytes_,
+          stalled_};
+}
+
+void Outbox::Shed() {
+  stalled_ = writing_bytes_ > 0;
+  if (drop_oldest_) {
+    while (DropOldest(stats_.dropped_for_memory)) {
+    }
+  } else if (!frames_.empty()) {
+    CutOff(
+        Error(
+            reason::kSlowSubscriber,
+            "this subscriber was furthest behind when the server used up its ",
+            budget_.limit(), " bytes (--max-memory)"),
+        stats_.dropped_for_memory);
+  }
+}
+
+bool Outbox::MakeRoom(size_t bytes) {
+  if (ended()) return false;
+  // The shedder keeps to the budget between publishes. One publish that fans
+  // out past it is stopped here.
+  if (budget_.used() > budget_.limit() / 4 * 5) Shed();
+  while (!ended() && waiting_bytes_ > 0 && waiting_bytes_ + bytes > limit_) {
+    if (drop_oldest_ && DropOldest(stats_.dropped_for_overflow)) continue;
+    // A message may be larger than the whole buffer; notices alone may not.
+    if (drop_oldest_ && waiting_bytes_ <= limit_) break;
+    CutOff(Error(reason::kSlowSubscriber, "this subscriber fell more than ",
+                 limit_, " bytes behind (--max-subscriber-buffer)"),
+           stats_.dropped_for_slowness);
+  }
+  return !ended();
+}
+
+Outbox::Frame& Outbox::AddFrame() {
+  open_ = nullptr;
+  const bool was_empty = empty();
+  Frame& frame = frames_.emplace_back();
+  if (was_empty) on_news_();
+  frame.copies = Buffer(budget_.NewBuffer());
+  frame.charge = budget_.NewBuffer();
+  frame.charge.Set(kFrameOverhead);
+  waiting_bytes_ += kFrameOverhead;
+  return frame;
+}
+
+void Outbox::Copy(absl::string_view bytes) {
+  Buffer& copies = open_->copies;
+  // A subscriber that keeps up will likely get as much as last time.
+  if (bytes.size() > copies.room() && open_->bytes == 0 &&
+      frames_.size() == 1) {
+    copies.Reserve(std::max(bytes.size(), copied_last_time_));
+  }
+  copies.Append(bytes);
+}
+
+void Outbox::Share(const grpc::Slice& slice) {
+  if (open_->copies.size() > 0) {
+    open_->slices.push_back(
+        std::exchange(open_->copies, Buffer(budget_.NewBuffer())).Freeze());
+  }
+  open_->slices.push_back(slice);
+  open_->charge.Set(kFrameOverhead +
+                    open_->slices.capacity() * sizeof(grpc::Slice));
+}
+
+void Outbox::PassNotices() {
+  while (!frames_.empty() && frames_.front().messages == 0) {
+    passed_.splice(passed_.end(), frames_, frames_.begin());
+  }
+}
+
+bool Outbox::DropOldest(Counter& dropped) {
+  PassNotices();
+  if (frames_.empty()) return false;
+  const Frame& frame = frames_.front();
+  if (&frame == open_) open_ = nullptr;
+  if (passed_.empty() || passed_.back().dropped == 0) {
+    passed_.emplace_back();
+    waiting_bytes_ += kFrameOverhead;
+  }
+  passed_.back().dropped += frame.messages;
+  dropped.Add(frame.messages);
+  waiting_bytes_ -= frame.bytes + kFrameOverhead;
+  frames_.pop_front();
+  return true;
+}
+
+void Outbox::DropMessages(Counter& dropped) {
+  for (const Frame& frame : frames_) {
+    dropped.Add(frame.messages);
+    waiting_bytes_ -= frame.bytes + kFrameOverhead;
+  }
+  frames_.clear();
+  open_ = nullptr;
+}
+
+void Outbox::CutOff(const absl::Status& status, Counter& dropped) {
+  // Notices before the first missing message are still true. Later ones would
+  // hide the hole.
+  PassNotices();
+  DropMessages(dropped);
+  dropped_after_end_ = &dropped;
+  status_ = status;  // Even in place of OK, which would hide the loss.
+  on_news_();
+}
+
+}  // namespace pubhub::hub

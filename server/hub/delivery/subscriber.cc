@@ -1,0 +1,228 @@
+#include "server/hub/delivery/subscriber.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "server/base/errors.h"
+#include "server/hub/routing/glob.h"
+#include "server/hub/subscriber_id.h"
+
+namespace pubhub::hub {
+namespace {
+
+constexpr size_t kNamesPerStep = 256;
+
+// What a subscription takes if it is the only one to its name.
+size_t MemoryFor(Kind kind, absl::string_view name) {
+  if (kind == kChannel) return 240 + 2 * name.size();
+  return 640 + 5 * name.size() + 64 * std::ranges::count(name, '[');
+}
+
+size_t MemoryWhileWaiting(const Change& change) {
+  size_t bytes = 8 * kKiB;  // The call that waits for it.
+  for (const auto& names : change.names) {
+    for (const std::string& name : names)
+      bytes += sizeof(std::string) + name.size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Subscriber::Subscriber(Station& station, std::string id, StreamOptions options,
+                       Sink& sink)
+    : outbox_(options.overflow, station.limits(), station.budget(),
+              station.stats(), [this] { OnNews(); }),
+      station_(station),
+      id_(std::move(id)),
+      keep_open_(options.keep_open),
+      sink_(&sink),
+      reservation_(station.budget().NewReservation()) {
+  station_.subscribers().emplace(id_, this);
+  station_.stats().subscribers.Add();
+}
+
+void Subscriber::Apply(Change change, Callback<uint32_t> done) {
+  Charge waiting = station_.budget().NewReservation();
+  if (!jobs_.empty() && done) {
+    const absl::Status status = station_.budget().Reserve(
+        waiting, MemoryWhileWaiting(change), MemoryBudget::Use::kSmall);
+    if (!status.ok()) return done(status);
+  }
+  jobs_.push_back({.change = std::move(change),
+                   .done = std::move(done),
+                   .reservation = std::move(waiting)});
+  if (jobs_.size() == 1) StartJob();
+}
+
+void Subscriber::Close() {
+  station_.subscribers().erase(id_);
+  sink_ = nullptr;
+  outbox_.Abandon();
+}
+
+void Subscriber::OnNews() {
+  if (sink_ != nullptr) sink_->OnNews();
+  if (!outbox_.ended() || std::exchange(leaving_, true)) return;
+  station_.stats().subscribers.Add(-1);
+  // Not at once: a fan-out may be walking the audiences.
+  station_.executor().Yield([self = shared_from_this()] {
+    self->Apply({.action = Change::kRemove, .all = {true, true}}, nullptr);
+  });
+}
+
+void Subscriber::StartJob() {
+  Job& job = jobs_.front();
+  if (outbox_.ended() && job.done) return FinishJob(NoSuchSubscriber());
+  if (job.change.action == Change::kRemove) {
+    PlanRemoving(job);
+    return RemoveSome();
+  }
+  if (const absl::Status status = PlanAdding(job); !status.ok()) {
+    return FinishJob(status);
+  }
+  // Only the router can refuse these, so all go into the first step.
+  const auto indexed = std::ranges::partition(job.to_add, [](const Name& name) {
+    return name.kind == kPattern && !Glob(name.text).anchored();
+  });
+  AddSome(std::max(kNamesPerStep, job.to_add.size() - indexed.size()));
+}
+
+void Subscriber::FinishJob(const absl::Status& status) {
+  Callback<uint32_t> done = std::move(jobs_.front().done);
+  jobs_.pop_front();
+  if (!jobs_.empty()) {
+    station_.executor().Yield(
+        [self = shared_from_this()] { self->StartJob(); });
+  }
+  if (done) status.ok() ? done(count()) : done(status);
+}
+
+absl::Status Subscriber::PlanAdding(Job& job) {
+  size_t memory = 0;
+  for (const Kind kind : kKinds) {
+    absl::flat_hash_set<absl::string_view> seen(job.change.names[kind].size());
+    for (const std::string& name : job.change.names[kind]) {
+      if (!seen.insert(name).second) continue;
+      if (!seats_.empty() && IsIn(station_.FindAudience(kind, name))) continue;
+      job.to_add.push_back({kind, name});
+      memory += MemoryFor(kind, name);
+    }
+  }
+  const size_t total = seats_.size() + job.to_add.size();
+  if (total > station_.limits().subscriptions_per_stream) {
+    return Error(reason::kTooManySubscriptions, "the stream would have ", total,
+                 " subscriptions; the limit is ",
+                 station_.limits().subscriptions_per_stream,
+                 " (--max-subscriptions)");
+  }
+  job.reservation = station_.budget().NewReservation();
+  return station_.budget().Reserve(job.reservation, memory,
+                                   MemoryBudget::Use::kSmall);
+}
+
+void Subscriber::AddSome(size_t count) {
+  Job& job = jobs_.front();
+  if (outbox_.ended()) {
+    outbox_.Release();
+    return FinishJob(NoSuchSubscriber());
+  }
+  const size_t end = std::min(job.progress + count, job.to_add.size());
+  std::vector<Audience*> audiences;
+  for (size_t i = job.progress; i < end; ++i) {
+    audiences.push_back(
+        &station_.FindOrAddAudience(job.to_add[i].kind, job.to_add[i].text));
+  }
+  if (const absl::Status status = station_.Join(audiences); !status.ok()) {
+    for (const Audience* audience : audiences) {
+      station_.RemoveIfEmpty(*audience);
+    }
+    return FinishJob(status);
+  }
+  if (job.progress == 0) {
+    // It stands before the first new message, but is read only when all is
+    // live.
+    v1::Event notice;
+    notice.mutable_subscribed()->set_subscriber_id(id_);
+    notice.mutable_subscribed()->set_subscription_count(
+        static_cast<uint32_t>(seats_.size() + job.to_add.size()));
+    outbox_.HoldNotice(notice);
+    greeted_ = true;
+  }
+  for (Audience* audience : audiences) Sit(*audience, job.reservation);
+  job.progress = end;
+  if (end < job.to_add.size()) {
+    return station_.executor().Yield(
+        [self = shared_from_this()] { self->AddSome(kNamesPerStep); });
+  }
+  station_.Settle([self = shared_from_this()] {
+    self->outbox_.Release();
+    self->FinishJob(absl::OkStatus());
+  });
+}
+
+void Subscriber::PlanRemoving(Job& job) {
+  const Change& change = job.change;
+  if (change.all[kChannel] || change.all[kPattern]) {
+    for (const auto& [audience, seat] : seats_) {
+      if (change.all[audience->kind]) job.to_remove.push_back(audience);
+    }
+  }
+  absl::flat_hash_set<const Audience*> seen;
+  for (const Kind kind : kKinds) {
+    if (change.all[kind]) continue;
+    for (const std::string& name : change.names[kind]) {
+      Audience* audience = station_.FindAudience(kind, name);
+      if (IsIn(audience) && seen.insert(audience).second) {
+        job.to_remove.push_back(audience);
+      }
+    }
+  }
+}
+
+void Subscriber::RemoveSome() {
+  Job& job = jobs_.front();
+  const std::span<Audience* const> rest =
+      std::span(job.to_remove).subspan(job.progress);
+  const auto audiences = rest.first(std::min(rest.size(), kNamesPerStep));
+  station_.Leave(audiences);
+  for (Audience* audience : audiences) Stand(*audience);
+  job.progress += audiences.size();
+  if (job.progress < job.to_remove.size()) {
+    return station_.executor().Yield(
+        [self = shared_from_this()] { self->RemoveSome(); });
+  }
+  station_.Settle([self = shared_from_this()] { self->FinishRemoving(); });
+}
+
+void Subscriber::FinishRemoving() {
+  v1::Event notice;
+  notice.mutable_unsubscribed()->set_subscription_count(count());
+  outbox_.PushNotice(notice);
+  if (seats_.empty() && !keep_open_) outbox_.End(absl::OkStatus());
+  FinishJob(absl::OkStatus());
+}
+
+void Subscriber::Sit(Audience& audience, Charge& reserved) {
+  seats_.emplace(&audience, audience.members.size());
+  audience.members.push_back(this);
+  reservation_.TakeFrom(reserved, MemoryFor(audience.kind, audience.name));
+  station_.stats().subscriptions(audience.kind).Add();
+}
+
+void Subscriber::Stand(Audience& audience) {
+  const uint32_t seat = seats_.extract(&audience).mapped();
+  Subscriber* last = audience.members.back();
+  audience.members.pop_back();
+  if (last != this) {
+    audience.members[seat] = last;
+    last->seats_[&audience] = seat;
+  }
+  reservation_.Set(reservation_.bytes() -
+                   MemoryFor(audience.kind, audience.name));
+  station_.stats().subscriptions(audience.kind).Add(-1);
+  station_.RemoveIfEmpty(audience);
+}
+
+}  // namespace pubhub::hub

@@ -1,0 +1,97 @@
+#ifndef PUBHUB_SERVER_HUB_ROUTING_ROUTER_H_
+#define PUBHUB_SERVER_HUB_ROUTING_ROUTER_H_
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "server/base/limits.h"
+#include "server/hub/batch.h"
+#include "server/hub/routing/channel_table.h"
+#include "server/hub/routing/pattern_index.h"
+
+namespace pubhub::hub {
+
+// One run of a batch goes to one audience.
+struct Route {
+  uint32_t run;
+  Audience* audience;
+};
+
+// One subscription, as a worker reports it to the router.
+struct Interest {
+  Kind kind;
+  absl::string_view name;
+  Audience* audience;
+};
+
+// Knows which workers want which messages, and puts publishes and subscription
+// changes in one order. Channels are spread over shards by hash; the patterns
+// are read under any shard's lock and written under all. It does no I/O. Any
+// thread may call; callbacks run under locks and must not call back.
+class Router {
+ public:
+  static constexpr size_t kShards = 32;
+
+  Router(int workers, const Limits& limits)
+      : workers_(workers), limits_(limits) {}
+
+  // Routes some runs from `first` on: at least one, and few enough to deliver
+  // in a short time. Sets their `receivers` and returns the next run. `send`
+  // gets each worker's routes, in order and with a run's channel before its
+  // patterns.
+  size_t RouteSome(std::span<const Run> runs, size_t first,
+                   std::span<uint32_t> receivers,
+                   absl::FunctionRef<void(int, std::vector<Route>)> send);
+
+  // Add or remove subscriptions of `worker`. All that was sent before `cut`
+  // runs was routed without the change, and all that is sent later, with it.
+  absl::Status Join(int worker, std::span<const Interest> interests,
+                    absl::FunctionRef<void()> cut);
+  void Leave(int worker, std::span<const Interest> interests,
+             absl::FunctionRef<void()> cut);
+
+  // Changes the number of subscriptions to a name that no worker here holds.
+  void Adjust(Kind kind, absl::string_view name, int64_t delta);
+
+  uint32_t CountSubscriptions(absl::string_view channel);
+
+  struct PatternCounts {
+    size_t patterns;
+    size_t subscriptions;
+  };
+  PatternCounts CountPatterns();
+  PatternCounts CountPatternsIf(absl::FunctionRef<bool(const Glob&)> counts);
+
+  // ChannelTable::Scan on one shard.
+  void ScanChannels(size_t shard, absl::string_view first,
+                    absl::FunctionRef<bool(absl::string_view)> visit);
+
+ private:
+  struct alignas(64) Shard {
+    std::mutex mutex;
+    ChannelTable channels;
+  };
+  using ShardSet = uint32_t;  // One bit for each.
+  class Lock;
+
+  static size_t ShardOf(const HashedName& name) { return name.Shard(kShards); }
+  static ShardSet ShardsToChange(std::span<const Interest> interests);
+
+  absl::Status CheckPatternLimit(std::span<const Interest> interests) const;
+  void Update(Kind kind, absl::string_view name,
+              absl::FunctionRef<void(Topic&)> edit);
+
+  const int workers_;
+  const Limits limits_;
+  std::array<Shard, kShards> shards_;
+  PatternIndex patterns_;
+};
+
+}  // namespace pubhub::hub
+
+#endif  // PUBHUB_SERVER_HUB_ROUTING_ROUTER_H_

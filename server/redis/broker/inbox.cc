@@ -1,0 +1,176 @@
+#include "server/redis/broker/inbox.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "common/wire.h"
+#include "server/base/names.h"
+#include "server/hub/routing/glob.h"
+#include "server/hub/subscriber_id.h"
+
+namespace pubhub::redis {
+
+Inbox::Inbox(Executor& loop, hub::Hub& hub, Handlers handlers)
+    : loop_(loop),
+      hub_(hub),
+      station_(hub.stations()[loop.index()]),
+      handlers_(std::move(handlers)) {}
+
+void Inbox::OnPush(const Reply& push) {
+  const absl::string_view kind = push.text(0);
+  if (kind == "message") {
+    if (subscribed_channel_ != push.text(1)) {
+      subscribed_channel_.emplace(push.text(1));
+    }
+    return OnMessage(push.text(1), push.text(2));
+  }
+  if (kind == "pmessage") {
+    if (IsFirstCopy(push.text(1), push.text(2))) {
+      OnMessage(push.text(2), push.text(3));
+    }
+    return;
+  }
+  if (kind == "smessage") return OnNote(push.text(2));
+
+  subscribed_channel_.reset();
+  uint64_t mark = 0;
+  if (kind == "psubscribe") {
+    patterns_.emplace(push.text(1));
+  } else if (kind == "punsubscribe") {
+    patterns_.erase(std::string(push.text(1)));
+  } else if (kind == "pong" && absl::SimpleAtoi(push.text(1), &mark)) {
+    EndBatch();
+    steps_.emplace_back([this, mark] { handlers_.on_pong(mark); });
+  } else if (kind == "sunsubscribe") {
+    handlers_.on_failure("the slot of the internal channels has moved");
+  } else if (!push.error().empty()) {
+    handlers_.on_failure(push.error());
+  }
+}
+
+// Redis sends the channel's copy first. Patterns overlap only while one is
+// replacing another, and then the first in the set speaks for all.
+bool Inbox::IsFirstCopy(absl::string_view pattern,
+                        absl::string_view channel) const {
+  if (subscribed_channel_ == channel) return false;
+  for (const std::string& other : patterns_) {
+    if (other == pattern) break;
+    const size_t shared =
+        std::min(other.size(), pattern.size()) - 1;  // Both end in a star.
+    if (absl::StartsWith(other, pattern.substr(0, shared)) &&
+        hub::Glob(other).Matches(channel)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Inbox::OnMessage(absl::string_view channel, absl::string_view payload) {
+  const Limits& limits = station_.limits();
+  if (payload.size() > limits.payload_bytes ||
+      !(IsPlainName(channel, limits) ||
+        CheckName("channel", channel, limits).ok())) {
+    EndBatch();
+    steps_.emplace_back(
+        [this, batch = hub::Batch::Undeliverable(channel)] { Deliver(batch); });
+    return;
+  }
+  if (batch_.size() == 0) batch_ = Buffer(station_.budget().NewBuffer());
+  const wire::Header channel_header(hub::kChannelTag, channel.size());
+  const wire::Header payload_header(hub::kPayloadTag, payload.size());
+  const absl::string_view parts[] = {channel_header.view(), channel,
+                                     payload_header.view(), payload};
+  size_t size = 0;
+  for (const absl::string_view part : parts) size += part.size();
+  batch_.Append(wire::Header(hub::kMessageTag, size).view());
+  for (const absl::string_view part : parts) batch_.Append(part);
+}
+
+void Inbox::OnNote(absl::string_view bytes) {
+  EndBatch();
+  Note note;
+  if (!note.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return;
+  }
+  excluded_ = note.exclude().substr(0, hub::kMaxSubscriberIdBytes);
+  steps_.emplace_back(
+      [this, note = std::move(note)] { handlers_.on_note(note); });
+}
+
+void Inbox::EndBatch() {
+  if (batch_.size() == 0) return;
+  if (!excluded_.empty()) {
+    batch_.Append(wire::Header(hub::kExcludeTag, excluded_.size()).view());
+    batch_.Append(excluded_);
+  }
+  // Every message in it has been checked.
+  auto batch =
+      *hub::Batch::Parse(std::exchange(batch_, Buffer()).Freeze(),
+                         station_.limits(), station_.budget(), loop_.Now());
+  steps_.emplace_back([this, batch = std::move(batch)] { Deliver(batch); });
+}
+
+void Inbox::OnPause(Task read_on) {
+  EndBatch();
+  read_on_ = std::move(read_on);
+  Run();
+}
+
+void Inbox::OnNewConnection() {
+  excluded_.clear();
+  subscribed_channel_.reset();
+  patterns_.clear();
+  steps_.emplace_back([this] { open_ = false; });
+}
+
+void Inbox::Open() {
+  open_ = true;
+  ReportGap();
+}
+
+void Inbox::ReportGap() {
+  steps_.emplace_front([this] {
+    held_ = true;
+    TellStations(0);
+  });
+  Run();
+}
+
+void Inbox::TellStations(size_t first) {
+  if (first == hub_.stations().size()) {
+    return loop_.Post([this] {
+      held_ = false;
+      Run();
+    });
+  }
+  hub_.stations()[first].executor().Post([this, first] {
+    v1::Event notice;
+    notice.mutable_gap()->set_reason(v1::Gap::REASON_BACKPLANE);
+    hub_.stations()[first].TellAll(notice);
+    TellStations(first + 1);
+  });
+}
+
+void Inbox::Deliver(std::shared_ptr<const hub::Batch> batch) {
+  if (!open_) return;
+  held_ = true;
+  hub_.Deliver(loop_, std::move(batch), nullptr,
+               [this](const absl::StatusOr<v1::PublishResponse>&) {
+                 held_ = false;
+                 Run();
+               });
+}
+
+void Inbox::Run() {
+  if (std::exchange(running_, true)) return;
+  while (!held_ && !steps_.empty()) {
+    Task step = std::move(steps_.front());
+    steps_.pop_front();
+    step();
+  }
+  running_ = false;
+  if (!held_ && read_on_) std::exchange(read_on_, nullptr)();
+}
+
+}  // namespace pubhub::redis

@@ -1,0 +1,154 @@
+#include "server/redis/broker/link.h"
+
+#include <utility>
+
+#include "server/base/errors.h"
+#include "spdlog/spdlog.h"
+
+namespace pubhub::redis {
+namespace {
+
+// A replica that is subscribed but frozen must not keep a newcomer from
+// serving.
+constexpr int kSnapshotTicks = 3 * kTicksPerSecond;
+
+Note HelloNote(bool moved) {
+  Note note;
+  note.mutable_hello()->set_moved(moved);
+  return note;
+}
+
+}  // namespace
+
+Link::Link(Loop& loop, const Settings& settings, Topology& topology,
+           hub::Hub& hub, Listener listener)
+    : listener_(std::move(listener)),
+      bus_(loop, settings, topology, hub.replica_id(),
+           {.subscriber =
+                {.on_push = [this](const Reply& push) { inbox_.OnPush(push); },
+                 .on_pause =
+                     [this](Task read_on) {
+                       inbox_.OnPause(std::move(read_on));
+                     }},
+            .on_connecting = [this](bool moved) { OnConnecting(moved); },
+            .on_lost = [this](const absl::Status& status) { OnLost(status); }}),
+      inbox_(loop, hub,
+             {.on_note = [this](const Note& note) { OnNote(note); },
+              .on_pong = [this](uint64_t mark) { bus_.OnPong(mark); },
+              .on_failure =
+                  [this](absl::string_view cause) { bus_.Drop(cause); }}),
+      interests_(loop, bus_),
+      census_(hub.stations().front().limits()),
+      errands_(loop, bus_, hub),
+      status_(Error(reason::kBackplaneDown, "Redis has not been reached yet")) {
+}
+
+absl::Status Link::status() const {
+  if (up_) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+void Link::Tick() {
+  bus_.Tick(inbox_.busy());
+  errands_.Tick();
+  ++ticks_in_phase_;
+  if (phase_ == kAwaitingSnapshots && ticks_in_phase_ > kSnapshotTicks) GoUp();
+  if (phase_ < kAwaitingSnapshots) return;
+  if (ticks_in_phase_ % kTicksPerSecond == 0) {
+    Note heartbeat;  // Its echo also proves that publishing works.
+    heartbeat.mutable_counts();
+    bus_.Tell(Bus::kEveryone, std::move(heartbeat));
+  }
+  if (!inbox_.busy() && census_.Tick()) inbox_.ReportGap();
+}
+
+void Link::Leave(Task then) {
+  Note goodbye;
+  goodbye.set_goodbye(true);
+  phase_ = kDown;
+  bus_.Tell(Bus::kEveryone, std::move(goodbye),
+            [then = std::move(then)](const absl::Status&,
+                                     const Reply&) mutable { then(); });
+}
+
+void Link::OnConnecting(bool moved) {
+  phase_ = kRestoring;
+  moved_ |= moved;
+  if (moved) census_.OnMoved();
+  inbox_.OnNewConnection();
+  interests_.Restore([this] { OnRestored(); });
+}
+
+void Link::OnRestored() {
+  // This also runs when the bus is lost, and then the hello fails.
+  missing_snapshots_ = 0;
+  bus_.Tell(Bus::kEveryone, HelloNote(moved_),
+            [this](const absl::Status& status, const Reply& heard) {
+              if (!status.ok() || phase_ != kRestoring) return;
+              moved_ = false;
+              phase_ = kAwaitingSnapshots;
+              ticks_in_phase_ = 0;
+              missing_snapshots_ += heard.number() - 1;
+              if (missing_snapshots_ <= 0) GoUp();
+            });
+}
+
+void Link::GoUp() {
+  phase_ = kUp;
+  inbox_.Open();
+  SetStatus(absl::OkStatus());
+  listener_.on_up();
+}
+
+void Link::OnLost(const absl::Status& status) {
+  phase_ = kDown;
+  SetStatus(status);
+  interests_.OnLost();
+}
+
+void Link::OnNote(const Note& note) {
+  const bool own = note.sender() == bus_.replica();
+  if (note.has_echo()) {
+    bus_.OnEcho(note.echo());
+  } else if (note.has_counts()) {
+    OnCounts(note);
+  } else if (note.has_hello() && !own) {
+    if (note.hello().moved() && phase_ == kUp) inbox_.ReportGap();
+    interests_.SendSnapshot(note.sender());
+  } else if (note.has_goodbye()) {
+    census_.Forget(note.sender());
+  } else if (note.has_wake()) {
+    listener_.on_wake(note.wake());
+  } else if (note.has_change() || note.has_copies() || note.has_answer()) {
+    errands_.OnNote(note);
+  }
+}
+
+void Link::OnCounts(const Note& note) {
+  // It was forgotten while it was frozen, and does not know.
+  if (phase_ == kUp && !note.counts().first() &&
+      !census_.Knows(note.sender())) {
+    note.sender() == bus_.replica()
+        ? interests_.SendSnapshot(note.sender())
+        : bus_.Tell(note.sender(), HelloNote(false));
+  }
+  census_.Update(note.sender(), note.counts());
+  if (note.counts().last() && --missing_snapshots_ <= 0 &&
+      phase_ == kAwaitingSnapshots) {
+    GoUp();
+  }
+}
+
+void Link::SetStatus(const absl::Status& status) {
+  const std::lock_guard lock(mutex_);
+  if (status.ok()) {
+    spdlog::info("Redis is up");
+  } else if (status != status_) {
+    spdlog::warn(std::string(status.message()));
+  }
+  status_ = status;
+  up_ = status.ok();
+}
+
+}  // namespace pubhub::redis

@@ -1,0 +1,71 @@
+#ifndef PUBHUB_SERVER_REDIS_BROKER_LINK_H_
+#define PUBHUB_SERVER_REDIS_BROKER_LINK_H_
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <string>
+
+#include "server/hub/hub.h"
+#include "server/redis/broker/bus.h"
+#include "server/redis/broker/census.h"
+#include "server/redis/broker/errands.h"
+#include "server/redis/broker/inbox.h"
+#include "server/redis/broker/interests.h"
+
+namespace pubhub::redis {
+
+// This replica among the others. It gives each note to the part that it is for,
+// and brings the replica back after each loss of the bus: subscribe again,
+// learn the others' counts, tell the streams of the gap, and only then serve.
+class Link {
+ public:
+  struct Listener {
+    std::function<void(absl::string_view receiver)> on_wake;
+    std::function<void()> on_up;
+  };
+
+  Link(Loop& loop, const Settings& settings, Topology& topology, hub::Hub& hub,
+       Listener listener);
+
+  // OK while the replica can serve; otherwise why not. Any thread.
+  absl::Status status() const;
+
+  Bus& bus() { return bus_; }
+  Census& census() { return census_; }
+  Errands& errands() { return errands_; }
+  Interests& interests() { return interests_; }
+
+  void Tick();
+  // Tells the others to forget this replica, and then runs `then`.
+  void Leave(Task then);
+
+ private:
+  void OnConnecting(bool moved);
+  void OnRestored();
+  void OnLost(const absl::Status& status);
+  void OnNote(const Note& note);
+  void OnCounts(const Note& note);
+  void GoUp();
+  void SetStatus(const absl::Status& status);
+
+  const Listener listener_;
+  Bus bus_;
+  Inbox inbox_;
+  Interests interests_;
+  Census census_;
+  Errands errands_;
+
+  enum { kDown, kRestoring, kAwaitingSnapshots, kUp } phase_ = kDown;
+  int64_t missing_snapshots_ = 0;
+  int ticks_in_phase_ = 0;
+  bool moved_ = false;  // And the others have yet to hear of it.
+
+  std::atomic<bool> up_ = false;
+  mutable std::mutex mutex_;
+  absl::Status status_;
+};
+
+}  // namespace pubhub::redis
+
+#endif  // PUBHUB_SERVER_REDIS_BROKER_LINK_H_

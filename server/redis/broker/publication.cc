@@ -1,0 +1,158 @@
+#include "server/redis/broker/publication.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/base/errors.h"
+#include "server/hub/subscriber_id.h"
+
+namespace pubhub::redis {
+namespace {
+
+constexpr size_t kPartBytes = 256 * kKiB;
+constexpr size_t kCommandOverhead = 40;
+constexpr size_t kMaxWaitingBytes = 64 * kMiB;
+
+size_t EncodedSize(const hub::Run& run) {
+  return run.entries.size() + run.count * kCommandOverhead;
+}
+
+}  // namespace
+
+Publication::Publication(Link& link, bool cluster,
+                         std::shared_ptr<const hub::Batch> batch, Charge charge,
+                         Task on_ordered, Callback<v1::PublishResponse> done)
+    : link_(link),
+      batch_(std::move(batch)),
+      charge_(std::move(charge)),
+      on_ordered_(std::move(on_ordered)),
+      done_(std::move(done)),
+      receivers_(batch_->runs().size()),
+      excluded_(receivers_.size()) {
+  std::span<const hub::Run> rest = batch_->runs();
+  do {
+    size_t count = 0;
+    size_t bytes = 0;
+    while (count < rest.size() && bytes < kPartBytes) {
+      bytes += EncodedSize(rest[count++]);
+    }
+    Part& part = parts_.emplace_back(Part{rest.first(count)});
+    part.commands.Reserve(bytes);
+    Encode(part, cluster);
+    charge_.Set(charge_.bytes() + bytes);
+    rest = rest.subspan(count);
+  } while (!rest.empty());
+}
+
+// A transaction keeps other publishers out from between the two notes to the
+// owner of an excluded stream. On a cluster it also keeps a node that has lost
+// the slot from publishing, since it would refuse the note but not the
+// messages.
+void Publication::Encode(Part& part, bool cluster) const {
+  const absl::string_view excluded = batch_->excluded_subscriber();
+  const std::optional<hub::StreamAddress> owner = hub::AddressOf(excluded);
+  const bool atomic = cluster || owner.has_value();
+  if (atomic) {
+    part.commands.Add({"MULTI"});
+    Note begin;
+    if (owner.has_value()) begin.set_exclude(std::string(excluded));
+    link_.bus().AddNote(
+        owner.has_value() ? owner->replica : link_.bus().replica(), begin,
+        part.commands);
+  }
+  for (const hub::Run& run : part.runs) {
+    for (absl::string_view entries = run.entries; !entries.empty();) {
+      absl::string_view body = wire::TakeKnown(hub::kMessageTag, entries);
+      wire::Take(hub::kChannelTag, body);
+      part.commands.Add(
+          {"PUBLISH", run.channel, wire::TakeKnown(hub::kPayloadTag, body)});
+    }
+  }
+  if (owner.has_value()) {
+    Note end;
+    end.set_errand(part.errand = link_.errands().NewId());
+    end.mutable_copies()->set_subscriber_id(std::string(excluded));
+    for (const hub::Run& run : part.runs) {
+      end.mutable_copies()->add_channels(std::string(run.channel));
+    }
+    link_.bus().AddNote(owner->replica, std::move(end), part.commands);
+  }
+  if (atomic) part.commands.Add({"EXEC"});
+}
+
+void Publication::Start() {
+  if (const absl::Status status = link_.status(); !status.ok()) {
+    return done_(status);
+  }
+  if (link_.bus().waiting_bytes() > kMaxWaitingBytes) {
+    return done_(Error(reason::kBackplaneDown,
+                       "Redis cannot keep up with what is published"));
+  }
+  steps_left_ = 1;
+  for (Part& part : parts_) Ship(part, &part == &parts_.back());
+  OnStep(absl::OkStatus());
+}
+
+void Publication::Ship(Part& part, bool last) {
+  const std::shared_ptr<Publication> self = shared_from_this();
+  Shipment shipment = {.commands = std::move(part.commands)};
+  shipment.on_written = [self, last] {
+    self->written_ = true;
+    if (last && self->on_ordered_) self->on_ordered_();
+  };
+  ++steps_left_;
+  shipment.on_echo = [self, &part](const absl::Status& status) {
+    if (status.ok()) self->Count(part);
+    self->OnStep(status);
+  };
+  if (shipment.commands.count() > 0) {
+    ++steps_left_;
+    shipment.on_reply = [self, &part](const absl::Status& status,
+                                      const Reply& reply) {
+      // The last number is how many replicas heard the question.
+      if (reply.number(reply.size() - 1) == 0) {
+        self->link_.errands().Finish(part.errand, Errands::Numbers());
+      }
+      self->OnStep(status);
+    };
+  }
+  if (part.errand != 0) {
+    ++steps_left_;
+    link_.errands().Await(
+        part.errand,
+        [self, &part](const absl::StatusOr<Errands::Numbers>& copies) {
+          if (copies.ok() && copies->size() == part.runs.size()) {
+            std::ranges::copy(*copies,
+                              self->excluded_.data() + self->IndexOf(part));
+          }
+          self->OnStep(
+              absl::OkStatus());  // Without it, only the counts are off.
+        });
+  }
+  link_.bus().Ship(std::move(shipment));
+}
+
+void Publication::Count(const Part& part) {
+  const auto receivers = std::span(receivers_).subspan(IndexOf(part));
+  for (size_t next = 0; next < part.runs.size();) {
+    next = link_.census().router().RouteSome(
+        part.runs, next, receivers, [](int, const std::vector<hub::Route>&) {});
+  }
+}
+
+void Publication::OnStep(const absl::Status& status) {
+  status_.Update(status);
+  if (--steps_left_ == 0) Finish();
+}
+
+void Publication::Finish() {
+  if (!status_.ok()) {
+    return done_(written_ ? OutcomeUnknown(status_) : NotSent(status_));
+  }
+  for (size_t run = 0; run < receivers_.size(); ++run) {
+    receivers_[run] -= std::min(receivers_[run], excluded_[run]);
+  }
+  done_(batch_->ResponseWith(receivers_));
+}
+
+}  // namespace pubhub::redis

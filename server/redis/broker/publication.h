@@ -1,0 +1,57 @@
+#ifndef PUBHUB_SERVER_REDIS_BROKER_PUBLICATION_H_
+#define PUBHUB_SERVER_REDIS_BROKER_PUBLICATION_H_
+
+#include <memory>
+#include <vector>
+
+#include "server/hub/batch.h"
+#include "server/redis/broker/link.h"
+
+namespace pubhub::redis {
+
+// One batch on its way through Redis. It goes in parts that are small beside
+// the bus's window, and each is counted when its echo comes.
+class Publication : public std::enable_shared_from_this<Publication> {
+ public:
+  // Encodes the commands, on the caller's thread. The callbacks run on the
+  // loop.
+  Publication(Link& link, bool cluster, std::shared_ptr<const hub::Batch> batch,
+              Charge charge, Task on_ordered,
+              Callback<v1::PublishResponse> done);
+
+  void Start();
+
+ private:
+  struct Part {
+    std::span<const hub::Run> runs;
+    Commands commands = {};
+    uint64_t errand =
+        0;  // Asks how many copies the excluded stream would have got.
+  };
+
+  void Encode(Part& part, bool cluster) const;
+  void Ship(Part& part, bool last);
+  size_t IndexOf(const Part& part) const {
+    return part.runs.data() - batch_->runs().data();
+  }
+  void Count(const Part& part);
+  void OnStep(const absl::Status& status);
+  void Finish();
+
+  Link& link_;
+  const std::shared_ptr<const hub::Batch> batch_;
+  Charge charge_;
+  Task on_ordered_;
+  Callback<v1::PublishResponse> done_;
+
+  std::vector<Part> parts_;
+  std::vector<uint32_t> receivers_;  // For each run.
+  std::vector<uint32_t> excluded_;
+  int steps_left_ = 0;
+  bool written_ = false;
+  absl::Status status_;
+};
+
+}  // namespace pubhub::redis
+
+#endif  // PUBHUB_SERVER_REDIS_BROKER_PUBLICATION_H_

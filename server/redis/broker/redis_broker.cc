@@ -1,0 +1,140 @@
+#include "server/redis/broker/redis_broker.h"
+
+#include <utility>
+#include <vector>
+
+#include "common/status_macros.h"
+#include "server/base/errors.h"
+#include "server/hub/subscriber_id.h"
+#include "server/redis/broker/publication.h"
+
+namespace pubhub::redis {
+
+RedisBroker::RedisBroker(Loop& loop, const Settings& settings,
+                         Topology& topology,
+                         std::span<Executor* const> executors,
+                         const Limits& limits, MemoryBudget& budget,
+                         Link::Listener listener)
+    : loop_(loop),
+      cluster_(settings.mode == Settings::kCluster),
+      budget_(budget),
+      hub_(executors, limits, budget, this),
+      link_(loop, settings, topology, hub_, std::move(listener)) {}
+
+void RedisBroker::Publish(Executor& caller,
+                          std::shared_ptr<const hub::Batch> batch,
+                          Task on_ordered, Callback<v1::PublishResponse> done) {
+  if (on_ordered) {
+    on_ordered = [&caller, task = std::move(on_ordered)]() mutable {
+      caller.Post(std::move(task));
+    };
+  }
+  Callback<v1::PublishResponse> count_and_answer =
+      [&stats = hub_.stations()[caller.index()].stats(),
+       done = std::move(done)](
+          absl::StatusOr<v1::PublishResponse> response) mutable {
+        if (response.ok()) stats.published.Add(response->receivers_size());
+        done(std::move(response));
+      };
+  loop_.Post([publication = std::make_shared<Publication>(
+                  link_, cluster_, std::move(batch), budget_.NewBuffer(),
+                  std::move(on_ordered),
+                  ReturnTo(caller, std::move(count_and_answer)))] {
+    publication->Start();
+  });
+}
+
+absl::StatusOr<std::shared_ptr<hub::Subscriber>> RedisBroker::Open(
+    Executor& caller, hub::StreamOptions options, hub::Sink& sink) {
+  RETURN_IF_ERROR(link_.status());
+  return hub_.Open(caller, options, sink);
+}
+
+// Either way the change takes its place in Redis's order, after every publish
+// that has been answered.
+void RedisBroker::ChangeStream(Executor& caller, std::string subscriber_id,
+                               hub::Change change, Callback<uint32_t> done) {
+  const std::optional<hub::StreamAddress> address =
+      hub::AddressOf(subscriber_id);
+  if (!address.has_value()) return done(hub::NoSuchSubscriber());
+  if (address->replica == hub_.replica_id()) {
+    return Inspect(caller,
+                   [this, &caller, id = std::move(subscriber_id),
+                    change = std::move(change), done = std::move(done)](
+                       const absl::StatusOr<hub::Router*>& caught_up) mutable {
+                     if (!caught_up.ok()) return done(caught_up.status());
+                     hub_.ChangeStream(caller, std::move(id), std::move(change),
+                                       std::move(done));
+                   });
+  }
+  Note note;
+  *note.mutable_change() = Errands::ToNote(subscriber_id, change);
+  loop_.Post([this, owner = std::string(address->replica),
+              note = std::move(note),
+              done = ReturnTo(caller, std::move(done))]() mutable {
+    Forward(owner, std::move(note), std::move(done));
+  });
+}
+
+void RedisBroker::Forward(const std::string& owner, Note note,
+                          Callback<uint32_t> done) {
+  if (const absl::Status status = link_.status(); !status.ok()) {
+    return done(status);
+  }
+  const uint64_t errand = link_.errands().NewId();
+  note.set_errand(errand);
+  link_.errands().Await(
+      errand, [done = std::move(done)](
+                  const absl::StatusOr<Errands::Numbers>& count) mutable {
+        count.ok() ? done(count->empty() ? 0 : count->front())
+                   : done(count.status());
+      });
+  link_.bus().Tell(
+      owner, std::move(note),
+      [this, owner, errand](const absl::Status& status, const Reply& heard) {
+        if (!status.ok()) return link_.errands().Finish(errand, status);
+        if (heard.number() > 0) return;
+        link_.errands().Finish(
+            errand,
+            link_.census().Knows(owner)
+                ? Error(reason::kBackplaneDown,
+                        "the replica that holds the stream is not on Redis")
+                : hub::NoSuchSubscriber());
+      });
+}
+
+void RedisBroker::Inspect(Executor& caller, Callback<hub::Router*> done) {
+  loop_.Post([this, done = ReturnTo(caller, std::move(done))]() mutable {
+    if (const absl::Status status = link_.status(); !status.ok()) {
+      return done(status);
+    }
+    link_.bus().Ship({.on_echo = [this, done = std::move(done)](
+                                     const absl::Status& status) mutable {
+      status.ok() ? done(&link_.census().router()) : done(NotSent(status));
+    }});
+  });
+}
+
+void RedisBroker::OnChange(std::span<const hub::Interest> interests,
+                           int delta) {
+  std::vector<Interests::Name> names;
+  names.reserve(interests.size());
+  for (const hub::Interest& interest : interests) {
+    names.emplace_back(interest.kind, interest.name);
+  }
+  loop_.Post([this, names = std::move(names), delta]() mutable {
+    for (Interests::Name& name : names) {
+      link_.interests().Change(std::move(name), delta);
+    }
+  });
+}
+
+void RedisBroker::Settle(Executor& caller, Task then) {
+  loop_.Post([this, &caller, then = std::move(then)]() mutable {
+    link_.interests().Settle([&caller, then = std::move(then)]() mutable {
+      caller.Post(std::move(then));
+    });
+  });
+}
+
+}  // namespace pubhub::redis

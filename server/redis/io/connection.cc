@@ -1,0 +1,181 @@
+#include "server/redis/io/connection.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "server/base/errors.h"
+
+namespace pubhub::redis {
+
+absl::Status OutcomeUnknown(const absl::Status& cause) {
+  return MakeError(reason::kOutcomeUnknown, cause.message());
+}
+
+absl::Status NotSent(const absl::Status& cause) {
+  return MakeError(reason::kBackplaneDown, cause.message());
+}
+
+std::shared_ptr<Connection> Connection::Open(Loop& loop,
+                                             const Settings& settings,
+                                             Address address, Role role,
+                                             Subscriber subscriber) {
+  std::shared_ptr<Connection> connection(new Connection(
+      loop, settings, std::move(address), role, std::move(subscriber)));
+  connection->socket_->Connect(
+      connection->address_, [connection](const absl::Status& status) {
+        status.ok() ? connection->Greet() : connection->Close(status.message());
+      });
+  return connection;
+}
+
+Connection::Connection(Loop& loop, const Settings& settings, Address address,
+                       Role role, Subscriber subscriber)
+    : loop_(loop),
+      settings_(settings),
+      address_(std::move(address)),
+      role_(role),
+      subscriber_(std::move(subscriber)),
+      socket_(loop.NewSocket()) {}
+
+// Nothing else is written until this has passed, so nothing runs as the wrong
+// user or in the wrong database. Redis's own words about AUTH may quote the
+// password.
+void Connection::Greet() {
+  const bool sentinel =
+      role_ == kScout && settings_.mode == Settings::kSentinel;
+  Commands greeting;
+  if (!settings_.password.empty()) {
+    settings_.user.empty()
+        ? greeting.Add({"AUTH", settings_.password})
+        : greeting.Add({"AUTH", settings_.user, settings_.password});
+    // Sentinels often have no password; if one does, HELLO finds out.
+    greeting_checks_.emplace_back([sentinel](const Reply& reply) {
+      return reply.error().empty() || sentinel
+                 ? ""
+                 : "it refused the user name or password";
+    });
+  }
+  greeting.Add({"HELLO", "2"});
+  greeting_checks_.emplace_back(
+      [this](const Reply& reply) { return Objection(reply); });
+  if (settings_.database != 0 && role_ == kMaster) {
+    greeting.Add({"SELECT", std::to_string(settings_.database)});
+    greeting_checks_.emplace_back(
+        [](const Reply& reply) { return std::string(reply.error()); });
+  }
+  writing_ = greeting.bytes();
+  Write();
+  Read();
+}
+
+std::string Connection::Objection(const Reply& hello) const {
+  if (absl::StartsWith(hello.error(), "NOAUTH")) {
+    return "it wants a password, or another one";
+  }
+  if (absl::StartsWith(hello.error(), "ERR unknown command")) {
+    return "pubhub needs Redis 7 or later";
+  }
+  if (!hello.error().empty()) return std::string(hello.error());
+  const absl::string_view version = hello.Field("version");
+  int major = 0;
+  if (!absl::SimpleAtoi(version.substr(0, version.find('.')), &major) ||
+      major < 7) {
+    return absl::StrCat("it is version ", Quoted(version),
+                        "; pubhub needs Redis 7 or later");
+  }
+  const absl::string_view expected =
+      settings_.mode == Settings::kCluster                       ? "cluster"
+      : settings_.mode == Settings::kSentinel && role_ == kScout ? "sentinel"
+                                                                 : "standalone";
+  if (hello.Field("mode") != expected) {
+    return absl::StrCat("it runs in mode ", Quoted(hello.Field("mode")),
+                        ", but --redis says ", expected);
+  }
+  return role_ == kMaster && hello.Field("role") != "master"
+             ? "it is not a master"
+             : "";
+}
+
+void Connection::Send(const Commands& commands, OnReply on_reply) {
+  if (!status_.ok()) {
+    if (on_reply) on_reply(status_, {});
+    return;
+  }
+  if (on_reply) awaited_.push_back({commands.count(), std::move(on_reply)});
+  unwritten_ += commands.bytes();
+  if (std::exchange(write_deferred_, true)) return;
+  loop_.Defer([self = shared_from_this()] {
+    self->write_deferred_ = false;
+    if (self->writing_.empty()) self->Write();
+  });
+}
+
+void Connection::Tick() {
+  if (ready_ && idle()) silent_ticks_ = 0;
+  if (++silent_ticks_ > kPatienceTicks) Close("it does not answer");
+}
+
+void Connection::Close(absl::string_view cause) {
+  if (!status_.ok()) return;
+  const std::shared_ptr<Connection> self = shared_from_this();
+  status_ = Error(reason::kBackplaneDown, "Redis at ", address_.ToString(),
+                  ": ", cause);
+  socket_->Close();
+  for (Awaited& awaited : std::exchange(awaited_, {})) {
+    awaited.on_reply(ready_ ? OutcomeUnknown(status_) : status_, {});
+  }
+}
+
+void Connection::Read() {
+  if (!status_.ok()) return;
+  socket_->Read(
+      [self = shared_from_this()](absl::StatusOr<absl::string_view> bytes) {
+        if (!bytes.ok()) return self->Close(bytes.status().message());
+        self->silent_ticks_ = 0;
+        if (!self->reader_.Feed(*bytes, [&](const Reply& reply) {
+              self->OnReplyRead(reply);
+            })) {
+          self->Close("it does not speak Redis's protocol; does it want TLS?");
+        }
+        if (!self->subscriber_.on_pause) return self->Read();
+        self->subscriber_.on_pause([self] { self->Read(); });
+      });
+}
+
+void Connection::OnReplyRead(const Reply& reply) {
+  if (!status_.ok()) return;
+  if (!ready_) {
+    const std::string objection = greeting_checks_.front()(reply);
+    if (!objection.empty()) return Close(objection);
+    greeting_checks_.pop_front();
+    ready_ = greeting_checks_.empty();
+    if (writing_.empty()) Write();
+    return;
+  }
+  if (subscriber_.on_push) return subscriber_.on_push(reply);
+  if (idle()) return Close("it sent a reply that nothing asked for");
+
+  Awaited& awaited = awaited_.front();
+  if (!reply.error().empty() && !awaited.first_error.has_value()) {
+    awaited.first_error = reply;
+  }
+  if (--awaited.replies > 0) return;
+  Awaited done = std::move(awaited);
+  awaited_.pop_front();
+  done.on_reply(absl::OkStatus(),
+                done.first_error.has_value() ? *done.first_error : reply);
+}
+
+void Connection::Write() {
+  if (ready_) writing_.swap(unwritten_);
+  if (writing_.empty() || !status_.ok()) return;
+  socket_->Write(writing_,
+                 [self = shared_from_this()](const absl::Status& status) {
+                   self->writing_.clear();
+                   status.ok() ? self->Write() : self->Close(status.message());
+                 });
+}
+
+}  // namespace pubhub::redis

@@ -1,0 +1,94 @@
+#include "server/redis/io/resp.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace pubhub::redis {
+
+void Commands::Add(std::initializer_list<absl::string_view> words,
+                   size_t more) {
+  ++count_;
+  AddNumber('*', words.size() + more);
+  for (const absl::string_view word : words) AddWord(word);
+}
+
+void Commands::AddWord(absl::string_view word) {
+  AddNumber('$', word.size());
+  bytes_.append(word.data(), word.size()).append("\r\n");
+}
+
+void Commands::AddNumber(char kind, size_t number) {
+  char line[24] = {kind};
+  char* end = std::to_chars(line + 1, line + 22, number).ptr;
+  *end++ = '\r';
+  *end++ = '\n';
+  bytes_.append(line, end - line);
+}
+
+absl::string_view Reply::text(size_t index) const {
+  if (index >= size()) return "";
+  return {texts_.data() + items_[index].offset, items_[index].size};
+}
+
+absl::string_view Reply::Field(absl::string_view key) const {
+  for (size_t i = 0; i < size(); i += 2) {
+    if (text(i) == key) return text(i + 1);
+  }
+  return "";
+}
+
+ReplyReader::ReplyReader() : reader_(redisReaderCreate(), redisReaderFree) {
+  // By name, and with `auto`, because the table differs between versions of
+  // hiredis.
+  static redisReplyObjectFunctions functions = [] {
+    redisReplyObjectFunctions table = {};
+    table.createString = [](const redisReadTask* task, char* text,
+                            size_t size) {
+      return Add(task->privdata, {text, size}, 0,
+                 task->type == REDIS_REPLY_ERROR);
+    };
+    table.createInteger = [](const redisReadTask* task, auto number) {
+      return Add(task->privdata, "", number, false);
+    };
+    table.createNil = [](const redisReadTask* task) {
+      return Add(task->privdata, "", 0, false);
+    };
+    table.createArray = [](const redisReadTask* task, auto /*size*/) {
+      return task->privdata;
+    };
+    return table;
+  }();
+  reader_->fn = &functions;
+  reader_->privdata = &reply_;
+}
+
+void* ReplyReader::Add(void* reply, absl::string_view text, int64_t number,
+                       bool error) {
+  Reply& self = *static_cast<Reply*>(reply);
+  if (error) self.error_ = std::min(self.error_, self.size());
+  self.items_.push_back({self.texts_.size(), text.size(), number});
+  self.texts_.append(text.data(), text.size());
+  return reply;
+}
+
+bool ReplyReader::Feed(absl::string_view bytes,
+                       absl::FunctionRef<void(const Reply&)> on_reply) {
+  // hiredis moves all that it has not parsed after each kilobyte that it has.
+  constexpr size_t kFeedBytes = 4096;
+  for (size_t offset = 0; offset < bytes.size(); offset += kFeedBytes) {
+    redisReaderFeed(reader_.get(), &bytes[offset],
+                    std::min(kFeedBytes, bytes.size() - offset));
+    while (true) {
+      void* whole = nullptr;
+      if (redisReaderGetReply(reader_.get(), &whole) != REDIS_OK) return false;
+      if (whole == nullptr) break;
+      on_reply(reply_);
+      reply_.texts_.clear();
+      reply_.items_.clear();
+      reply_.error_ = SIZE_MAX;
+    }
+  }
+  return true;
+}
+
+}  // namespace pubhub::redis

@@ -1,0 +1,198 @@
+#include "server/redis/io/topology.h"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "server/base/errors.h"
+
+namespace pubhub::redis {
+namespace {
+
+constexpr size_t kSlots = 16384;
+constexpr size_t kTicksBetweenQuestions = 2;
+
+// Redis writes IPv6 without brackets, and leaves out a host that it does not
+// know.
+Address NodeAddress(absl::string_view text, const Address& source) {
+  const size_t colon = std::min(text.rfind(':'), text.size());
+  Address address = {
+      colon == 0 ? source.host : std::string(text.substr(0, colon)), 0};
+  if (!absl::SimpleAtoi(absl::ClippedSubstr(text, colon + 1), &address.port)) {
+    address.port = 0;
+  }
+  return address;
+}
+
+uint64_t NumberIn(absl::string_view text) {
+  uint64_t number = 0;
+  return absl::SimpleAtoi(text, &number) ? number : 0;
+}
+
+}  // namespace
+
+size_t SlotOf(absl::string_view key) {
+  key.remove_prefix(key.find('{') + 1);
+  uint16_t crc = 0;  // CRC-16/XMODEM.
+  for (const char byte : key.substr(0, key.find('}'))) {
+    crc ^= static_cast<uint8_t>(byte) << 8;
+    for (int bit = 0; bit < 8; ++bit) {
+      crc = (crc << 1) ^ ((crc & 0x8000) != 0 ? 0x1021 : 0);
+    }
+  }
+  return crc % kSlots;
+}
+
+Topology::Topology(Loop& loop, const Settings& settings)
+    : loop_(loop),
+      settings_(settings),
+      owners_(settings.mode == Settings::kCluster ? kSlots : 1),
+      last_failure_(
+          Error(reason::kBackplaneDown, "no Redis master is known yet")) {
+  if (settings.mode == Settings::kStandalone) {
+    Claim(0, 0, settings.seeds.front(), 0);
+  } else {
+    for (const Address& seed : settings.seeds) {
+      scouts_[seed.ToString()].address = seed;
+    }
+  }
+}
+
+absl::StatusOr<Address> Topology::MasterOf(absl::string_view key) const {
+  const Owner& owner = owners_[owners_.size() == 1 ? 0 : SlotOf(key)];
+  if (owner.address == nullptr) return last_failure_;
+  return *owner.address;
+}
+
+bool Topology::IsMaster(const Address& address) const {
+  return std::ranges::any_of(owners_, [&](const Owner& owner) {
+    return owner.address != nullptr && *owner.address == address;
+  });
+}
+
+void Topology::OnMoved(absl::string_view error, const Address& source) {
+  const std::vector<absl::string_view> words = absl::StrSplit(error, ' ');
+  if (words.size() != 3 || words[0] != "MOVED") return;
+  const size_t slot = NumberIn(words[1]) % owners_.size();
+  Claim(slot, slot, NodeAddress(words[2], source), owners_[slot].epoch);
+}
+
+void Topology::Doubt() {
+  for (Owner& owner : owners_) owner.epoch = 0;
+}
+
+void Topology::Tick() {
+  for (auto& [name, scout] : scouts_) {
+    if (scout.connection != nullptr) scout.connection->Tick();
+  }
+  if (scouts_.empty() || ticks_++ % kTicksBetweenQuestions != 0) return;
+  if (settings_.mode == Settings::kSentinel) {
+    for (auto& [name, scout] : scouts_) Ask(scout);
+  } else {
+    Ask(std::next(
+            scouts_.begin(),
+            static_cast<int>(ticks_ / kTicksBetweenQuestions % scouts_.size()))
+            ->second);
+  }
+}
+
+void Topology::Ask(Scout& scout) {
+  if (scout.connection == nullptr || !scout.connection->status().ok()) {
+    scout.connection =
+        Connection::Open(loop_, settings_, scout.address, Connection::kScout);
+  }
+  if (!scout.connection->idle()) return;
+  if (settings_.mode == Settings::kSentinel) {
+    return AskSentinel(*scout.connection);
+  }
+  scout.connection->Send({"CLUSTER", "NODES"},
+                         [this, source = scout.address](
+                             const absl::Status& status, const Reply& reply) {
+                           if (Check(status, reply)) {
+                             OnClusterNodes(reply.text(), source);
+                           }
+                         });
+}
+
+// The second question names a new master as soon as it is promoted, which is
+// well before the first does, or +switch-master is announced.
+void Topology::AskSentinel(Connection& sentinel) {
+  auto epoch = std::make_shared<uint64_t>();
+  sentinel.Send({"SENTINEL", "MASTER", settings_.master_name},
+                [this, epoch](const absl::Status& status, const Reply& reply) {
+                  if (Check(status, reply)) {
+                    *epoch = NumberIn(reply.Field("config-epoch"));
+                  }
+                });
+  sentinel.Send({"SENTINEL", "GET-MASTER-ADDR-BY-NAME", settings_.master_name},
+                [this, epoch](const absl::Status& status, const Reply& reply) {
+                  if (!Check(status, reply) || reply.size() != 2) return;
+                  Claim(0, 0,
+                        {std::string(reply.text(0)),
+                         static_cast<int>(NumberIn(reply.text(1)))},
+                        *epoch);
+                });
+}
+
+// Each line is: id ip:port@bus[,hostname] flags master ping pong epoch link
+// slots...
+void Topology::OnClusterNodes(absl::string_view nodes, const Address& source) {
+  std::set<std::string> current;
+  for (const Address& seed : settings_.seeds) current.insert(seed.ToString());
+  for (const absl::string_view line : absl::StrSplit(nodes, '\n')) {
+    const std::vector<absl::string_view> fields = absl::StrSplit(line, ' ');
+    if (fields.size() < 8 || absl::StrContains(fields[2], "noaddr")) continue;
+    const std::vector<absl::string_view> names =
+        absl::StrSplit(fields[1], absl::ByAnyChar("@,"));
+    Address address = NodeAddress(names[0], source);
+    if (names.size() > 2 && !names[2].empty()) {
+      address.host = std::string(names[2]);
+    }
+    current.insert(address.ToString());
+    scouts_[address.ToString()].address = address;
+    for (size_t i = 8; i < fields.size() && !absl::StartsWith(fields[i], "[");
+         ++i) {
+      const std::vector<absl::string_view> range =
+          absl::StrSplit(fields[i], '-');
+      Claim(NumberIn(range.front()), NumberIn(range.back()), address,
+            NumberIn(fields[6]));
+    }
+  }
+  std::erase_if(scouts_, [&](const auto& entry) {
+    if (current.contains(entry.first)) return false;
+    if (entry.second.connection != nullptr) {
+      entry.second.connection->Close("it left the cluster");
+    }
+    return true;
+  });
+}
+
+void Topology::Claim(size_t first_slot, size_t last_slot,
+                     const Address& address, uint64_t epoch) {
+  const auto shared = std::make_shared<const Address>(address);
+  for (size_t slot = first_slot; slot <= last_slot && slot < owners_.size();
+       ++slot) {
+    Owner& owner = owners_[slot];
+    if (epoch < owner.epoch) continue;
+    owner.epoch = epoch;
+    if (owner.address == nullptr || *owner.address != address) {
+      owner.address = shared;
+    }
+  }
+}
+
+bool Topology::Check(const absl::Status& status, const Reply& reply) {
+  if (!status.ok()) {
+    last_failure_ = NotSent(status);
+  } else if (!reply.error().empty()) {
+    last_failure_ = Error(reason::kBackplaneDown,
+                          "asking for the Redis master: ", reply.error());
+  }
+  return status.ok() && reply.error().empty();
+}
+
+}  // namespace pubhub::redis

@@ -1,0 +1,200 @@
+#include "server/redis/store/redis_store.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "google/protobuf/util/time_util.h"
+#include "server/pipe/refusals.h"
+
+namespace pubhub::redis {
+namespace {
+
+constexpr char kScript[] =
+#include "server/redis/store/pipe.lua.inc"
+    ;
+
+absl::string_view Flag(bool value) { return value ? "1" : "0"; }
+
+absl::string_view ReplicaOf(absl::string_view receiver) {
+  return receiver.substr(0, receiver.find('-'));
+}
+
+pipe::Position PositionAt(const Reply& reply, size_t index) {
+  return {std::string(reply.text(index)),
+          static_cast<uint64_t>(reply.number(index + 1)),
+          static_cast<uint64_t>(reply.number(index + 2))};
+}
+
+absl::Status Refusal(absl::string_view name, const Limits& limits) {
+  for (const absl::Status& refusal :
+       {pipe::PipeFull(limits.pipe_bytes), pipe::PipeClosed(),
+        pipe::PipeExpired(), pipe::PipeUnknown(), pipe::PositionGone(),
+        pipe::BadPosition(), pipe::ReceiverReplaced(), pipe::NoSuchPipe()}) {
+    if (ReasonOf(refusal) == name) return refusal;
+  }
+  return Error(
+      reason::kNewerFormat,
+      "a newer release of pubhub has stored this pipe; upgrade this replica");
+}
+
+pipe::Reading ReadingIn(const Reply& reply) {
+  constexpr size_t kFirstPayload = 11;
+  pipe::Reading reading = {.position = PositionAt(reply, 2),
+                           .more = reply.number(5) == 1,
+                           .sends = static_cast<uint64_t>(reply.number(6)),
+                           .ttl = absl::Milliseconds(reply.number(7))};
+  if (reply.number(8) >= 0) {
+    reading.expires_in = absl::Milliseconds(reply.number(8));
+  }
+  if (reply.number(9) == 1) reading.close = std::string(reply.text(10));
+  if (reply.size() <= kFirstPayload) return reading;
+  size_t bytes = 0;
+  for (size_t i = kFirstPayload; i < reply.size(); ++i) {
+    bytes += reply.text(i).size() + 4;
+  }
+  pipe::Payloads::Builder payloads(bytes);
+  for (size_t i = kFirstPayload; i < reply.size(); ++i) {
+    payloads.Add(reply.text(i));
+  }
+  reading.payloads.push_back(std::move(payloads).Build());
+  return reading;
+}
+
+}  // namespace
+
+RedisStore::RedisStore(Loop& loop, const Settings& settings, Topology& topology,
+                       Link& link, const Limits& limits)
+    : loop_(loop),
+      settings_(settings),
+      link_(link),
+      limits_(limits),
+      runner_(loop, settings, topology, kScript) {}
+
+template <typename Result, typename Decode>
+void RedisStore::Run(const std::string& key, Commands call,
+                     Callback<Result> done, Decode decode) {
+  loop_.Post([this, stem = StemOf(key), call = std::move(call),
+              done = std::move(done), decode]() mutable {
+    // A full Redis 8 refuses to subscribe, and only draining pipes can end
+    // that.
+    const absl::Status link = link_.status();
+    if (!link.ok() && !absl::StrContains(link.message(), ": OOM "))
+      return done(link);
+    runner_.Run(std::move(stem), std::move(call),
+                [this, done = std::move(done), decode](
+                    const absl::Status& status, const Reply& reply) mutable {
+                  // A loss is told only once, so a refusal counts even if WAIT
+                  // has failed.
+                  if (reply.size() > 0 && reply.text() != "OK") {
+                    return done(Refusal(reply.text(), limits_));
+                  }
+                  status.ok() ? done(decode(reply)) : done(status);
+                });
+  });
+}
+
+void RedisStore::Send(Executor& caller, const std::string& key,
+                      pipe::Append append, Callback<pipe::Appended> done) {
+  const bool closing = append.close.has_value();
+  Commands call = CallOf(
+      key,
+      {"send", append.request_id, append.known.lineage,
+       absl::StrCat(append.known.count),
+       append.ttl.has_value()
+           ? absl::StrCat(absl::ToInt64Milliseconds(*append.ttl))
+           : "",
+       absl::StrCat(absl::ToInt64Milliseconds(limits_.default_pipe_ttl())),
+       pipe::NewLineage(), absl::StrCat(limits_.pipe_bytes),
+       absl::StrCat(append.payloads.bytes()), Flag(closing)},
+      closing ? 1 : append.payloads.count());
+  call.Reserve(call.bytes().size() + append.payloads.weight());
+  if (closing) call.AddWord(*append.close);
+  append.payloads.ForEach(
+      [&](absl::string_view payload) { call.AddWord(payload); });
+  Run(key, std::move(call), ReturnTo(caller, std::move(done)),
+      [this](const Reply& reply) {
+        Wake(reply.text(1));
+        return pipe::Appended{PositionAt(reply, 2), IsAlive(reply.text(1))};
+      });
+}
+
+void RedisStore::Receive(Executor& caller, const std::string& key,
+                         pipe::Read read, Callback<pipe::Reading> done) {
+  Run(key,
+      CallOf(key, {"receive", read.receiver, read.after.lineage,
+                   absl::StrCat(read.after.base),
+                   absl::StrCat(read.after.count), Flag(read.claim),
+                   Flag(read.consume), absl::StrCat(read.max_weight)}),
+      ReturnTo(caller, std::move(done)), [this](const Reply& reply) {
+        Wake(reply.text(1));
+        return ReadingIn(reply);
+      });
+}
+
+void RedisStore::Ack(Executor& caller, const std::string& key,
+                     pipe::Position position,
+                     Callback<v1::PipeAckResponse> done) {
+  Run(key, CallOf(key, {"ack", position.lineage, absl::StrCat(position.count)}),
+      ReturnTo(caller, std::move(done)),
+      [](const Reply& /*reply*/) { return v1::PipeAckResponse(); });
+}
+
+void RedisStore::Stat(Executor& caller, const std::string& key,
+                      Callback<v1::PipeInfoResponse> done) {
+  Run(key, CallOf(key, {"stat"}), ReturnTo(caller, std::move(done)),
+      [this](const Reply& reply) {
+        v1::PipeInfoResponse info;
+        info.set_has_receiver(IsAlive(reply.text(1)));
+        info.set_message_count(reply.number(2));
+        info.set_byte_count(reply.number(3));
+        info.set_closed(reply.number(4) == 1);
+        *info.mutable_expires_in() =
+            google::protobuf::util::TimeUtil::MillisecondsToDuration(
+                reply.number(5));
+        return info;
+      });
+}
+
+std::string RedisStore::NewReceiver() {
+  return absl::StrCat(link_.bus().replica(), "-", ++receivers_);
+}
+
+void RedisStore::Release(const std::string& key, const std::string& receiver) {
+  Run<bool>(
+      key, CallOf(key, {"release", receiver}),
+      [](const absl::StatusOr<bool>&) {},
+      [](const Reply& /*reply*/) { return true; });
+}
+
+std::string RedisStore::StemOf(const std::string& key) const {
+  return absl::StrCat(settings_.prefix, ":Pipe:{", key, "}:");
+}
+
+Commands RedisStore::CallOf(const std::string& key,
+                            std::initializer_list<absl::string_view> arguments,
+                            size_t more) const {
+  const std::string stem = StemOf(key);
+  Commands call;
+  call.Add({"EVALSHA", runner_.digest(), "4", stem + "m", stem + "c",
+            stem + "h", stem},
+           arguments.size() + more);
+  for (const absl::string_view argument : arguments) call.AddWord(argument);
+  return call;
+}
+
+// A replica that crashed never released its receivers.
+bool RedisStore::IsAlive(absl::string_view receiver) {
+  return link_.census().Knows(ReplicaOf(receiver));
+}
+
+void RedisStore::Wake(absl::string_view receiver) {
+  if (receiver.empty()) return;
+  if (ReplicaOf(receiver) == link_.bus().replica()) {
+    return watchers().Wake(receiver);
+  }
+  Note note;
+  note.set_wake(std::string(receiver));
+  link_.bus().Tell(ReplicaOf(receiver), std::move(note));
+}
+
+}  // namespace pubhub::redis
