@@ -4,9 +4,13 @@
 // The little of Protobuf's wire format that the hot paths need to pass payloads
 // on without parsing them into objects. Pure functions and values.
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "absl/strings/string_view.h"
 
@@ -39,23 +43,36 @@ inline absl::string_view TakeKnown(char tag, absl::string_view& input) {
   return Take(tag, input).value_or(absl::string_view());
 }
 
-// The tag and length that stand before a field's contents.
-class Header {
- public:
-  Header(char tag, size_t length) {
-    bytes_[size_++] = tag;
-    for (; length >= 0x80; length >>= 7) {
-      bytes_[size_++] = static_cast<char>(length | 0x80);
-    }
-    bytes_[size_++] = static_cast<char>(length);
+// The size of the tag and length that stand before `length` bytes of contents.
+constexpr size_t HeaderSize(size_t length) {
+  return 1 + (std::bit_width(length | 1) + 6) / 7;
+}
+
+constexpr size_t FieldSize(size_t length) {
+  return HeaderSize(length) + length;
+}
+
+// These write at `out`, which has room, and return where they ended.
+
+inline char* WriteHeader(char tag, size_t length, char* out) {
+  *out++ = tag;
+  for (; length >= 0x80; length >>= 7) {
+    *out++ = static_cast<char>(length | 0x80);
   }
+  *out++ = static_cast<char>(length);
+  return out;
+}
 
-  absl::string_view view() const { return {bytes_, size_}; }
+inline char* WriteField(char tag, std::span<const char> contents, char* out) {
+  return std::copy(contents.begin(), contents.end(),
+                   WriteHeader(tag, contents.size(), out));
+}
 
- private:
-  char bytes_[11];
-  uint8_t size_ = 0;
-};
+// Lengthens `bytes`, and returns the room to write in.
+inline char* Extend(std::string& bytes, size_t more) {
+  bytes.resize(bytes.size() + more);
+  return bytes.data() + bytes.size() - more;
+}
 
 }  // namespace pubhub::wire
 

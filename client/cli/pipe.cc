@@ -7,6 +7,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
 #include "client/cli/interrupt.h"
+#include "common/status_macros.h"
 
 namespace pubhub::cli {
 namespace {
@@ -49,10 +50,10 @@ absl::Status SendAll(PipeSender& sender) {
   std::vector<char> buffer(kChunkBytes);
   size_t chunk_bytes = kChunkBytes;
   while (true) {
-    absl::StatusOr<std::string_view> input = ReadInput(buffer);
-    if (!input.ok() || input->empty()) return input.status();
-    while (!input->empty()) {
-      const std::string_view chunk = input->substr(0, chunk_bytes);
+    ASSIGN_OR_RETURN(std::string_view input, ReadInput(buffer));
+    if (input.empty()) return absl::OkStatus();
+    while (!input.empty()) {
+      const std::string_view chunk = input.substr(0, chunk_bytes);
       absl::Status status = sender.Send(chunk);
       // The bytes are a stream, so a server with lower limits just gets smaller
       // chunks.
@@ -62,7 +63,7 @@ absl::Status SendAll(PipeSender& sender) {
       }
       if (!status.ok()) return status;
       progress.Add(chunk.size());
-      input->remove_prefix(chunk.size());
+      input.remove_prefix(chunk.size());
     }
   }
 }
@@ -76,10 +77,8 @@ absl::Status SendInput(const Client& client, const PipeName& pipe,
       [&] { sender.Abort("interrupted").IgnoreError(); });
   // An empty send opens the pipe, or says now why not, however quiet the input
   // is.
-  absl::Status status = sender.Send(std::span<const std::string_view>());
-  if (!status.ok()) return status;
-  status = SendAll(sender);
-  if (!status.ok()) {
+  RETURN_IF_ERROR(sender.Send(std::span<const std::string_view>()));
+  if (absl::Status status = SendAll(sender); !status.ok()) {
     sender.Abort(Escaped(std::string(status.message()))).IgnoreError();
     return status;
   }
@@ -94,17 +93,14 @@ absl::Status ReceiveToOutput(const Client& client, const PipeName& pipe,
   const BeforeInterrupt hook([&] { receiver.Close(); });
   Progress progress("received", !OutputIsTerminal());
   for (bool first = true;; first = false) {
-    const absl::StatusOr<std::optional<std::string>> message = receiver.Recv();
-    if (!message.ok()) return message.status();
+    ASSIGN_OR_RETURN(const std::optional<std::string> bytes, receiver.Recv());
     if (first && receiver.taken_before() > 0) {
       Say("resuming: an earlier receiver took the start of this pipe");
     }
-    const std::optional<std::string>& bytes = *message;
+
     if (!bytes.has_value()) return absl::OkStatus();
-    absl::Status status = OutputIsTerminal()
-                              ? WriteOutput(Escaped(*bytes, "\t\n"))
-                              : WriteOutput(*bytes);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(OutputIsTerminal() ? WriteOutput(Escaped(*bytes, "\t\n"))
+                                       : WriteOutput(*bytes));
     progress.Add(bytes->size());
   }
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
 #include "client/cli/console.h"
+#include "common/status_macros.h"
 #include "pubhub/publisher.h"
 
 namespace pubhub::cli {
@@ -42,20 +43,17 @@ absl::Status ForEachLine(
   std::vector<char> buffer(kReadBytes);
   std::string partial;
   while (true) {
-    absl::StatusOr<std::string_view> input = ReadInput(buffer);
-    if (!input.ok()) return input.status();
-    if (input->empty()) {
+    ASSIGN_OR_RETURN(std::string_view input, ReadInput(buffer));
+    if (input.empty()) {
       return partial.empty() ? absl::OkStatus() : on_line(partial);
     }
-    for (size_t end = 0; (end = input->find('\n')) != std::string_view::npos;) {
-      const std::string_view piece = input->substr(0, end);
-      absl::Status status =
-          on_line(partial.empty() ? piece : partial.append(piece));
-      if (!status.ok()) return status;
+    for (size_t end = 0; (end = input.find('\n')) != std::string_view::npos;) {
+      const std::string_view piece = input.substr(0, end);
+      RETURN_IF_ERROR(on_line(partial.empty() ? piece : partial.append(piece)));
       partial.clear();
-      input->remove_prefix(end + 1);
+      input.remove_prefix(end + 1);
     }
-    if (partial.append(*input).size() > kMaxMessageBytes) {
+    if (partial.append(input).size() > kMaxMessageBytes) {
       return TooLarge(absl::StrCat("line ", number));
     }
   }
@@ -65,9 +63,8 @@ absl::Status ForEachLine(
 
 absl::Status PublishOne(const Client& client, const std::string& channel,
                         const std::string& message) {
-  const absl::StatusOr<uint32_t> receivers = client.Publish(channel, message);
-  return receivers.ok() ? WriteOutput(absl::StrCat(*receivers, "\n"))
-                        : receivers.status();
+  ASSIGN_OR_RETURN(const uint32_t receivers, client.Publish(channel, message));
+  return WriteOutput(absl::StrCat(receivers, "\n"));
 }
 
 absl::Status PublishLines(const Client& client, const std::string& channel) {
@@ -88,10 +85,9 @@ absl::Status PublishWholeInput(const Client& client,
   std::vector<char> buffer(kReadBytes);
   std::string message;
   while (message.size() <= kMaxMessageBytes) {
-    const absl::StatusOr<std::string_view> input = ReadInput(buffer);
-    if (!input.ok()) return input.status();
-    if (input->empty()) return PublishOne(client, channel, message);
-    message.append(*input);
+    ASSIGN_OR_RETURN(const std::string_view input, ReadInput(buffer));
+    if (input.empty()) return PublishOne(client, channel, message);
+    message.append(input);
   }
   return TooLarge("the input");
 }

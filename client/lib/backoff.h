@@ -2,18 +2,12 @@
 #define PUBHUB_CLIENT_LIB_BACKOFF_H_
 
 #include <algorithm>
-#include <chrono>
 
 #include "absl/random/random.h"
 #include "absl/time/time.h"
+#include "common/time.h"
 
 namespace pubhub::internal {
-
-// Monotonic time: only differences mean anything.
-inline absl::Time SteadyNow() {
-  return absl::UnixEpoch() +
-         absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
-}
 
 // Pauses that double, with jitter so that clients do not retry in step. One
 // thread at a time.

@@ -5,6 +5,8 @@
 #include "absl/strings/match.h"
 #include "client/lib/connection.h"
 #include "client/lib/encoding.h"
+#include "common/status_macros.h"
+#include "common/time.h"
 #include "pubhub/v1/pipe.pb.h"
 #include "pubhub/v1/pubsub.pb.h"
 
@@ -14,27 +16,25 @@ namespace {
 absl::StatusOr<v1::PubSubInfoResponse> Ask(
     internal::Connection& connection, const v1::PubSubInfoRequest& request) {
   v1::PubSubInfoResponse response;
-  absl::Status status =
-      connection.Call(internal::PubSubMethod("PubSubInfo"), request, &response);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(connection.Call(internal::PubSubMethod("PubSubInfo"), request,
+                                  &response));
   return response;
 }
 
 }  // namespace
 
 absl::StatusOr<Client> Client::Connect(ClientOptions options) {
-  auto connection = internal::Connection::Create(std::move(options));
-  if (!connection.ok()) return connection.status();
+  ASSIGN_OR_RETURN(auto connection,
+                   internal::Connection::Create(std::move(options)));
   // Any answer will do, even a proxy's refusal to route this method.
-  absl::Status status = (*connection)
-                            ->Call("/grpc.health.v1.Health/Check",
-                                   internal::ToBuffer(""), nullptr);
+  absl::Status status = connection->Call("/grpc.health.v1.Health/Check",
+                                         internal::ToBuffer(""), nullptr);
   if (absl::StrContains(status.message(), "Socket closed")) {
     return internal::Annotate(status, status.code(),
                               "does it want TLS, or a client certificate?");
   }
   if (internal::IsTransient(status)) return status;
-  return Client(*std::move(connection));
+  return Client(std::move(connection));
 }
 
 absl::StatusOr<uint32_t> Client::Publish(std::string_view channel,
@@ -42,10 +42,9 @@ absl::StatusOr<uint32_t> Client::Publish(std::string_view channel,
   std::string request;
   internal::AppendPublication(channel, payload, request);
   v1::PublishResponse response;
-  absl::Status status =
-      connection_->Call(internal::PubSubMethod("Publish"),
-                        internal::ToBuffer(std::move(request)), &response);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(connection_->Call(internal::PubSubMethod("Publish"),
+                                    internal::ToBuffer(std::move(request)),
+                                    &response));
   if (response.receivers().empty()) {
     return absl::InternalError("the response has no count");
   }
@@ -60,9 +59,8 @@ absl::StatusOr<std::vector<std::string>> Client::Channels(
   query.set_page_size(10'000);
   std::vector<std::string> names;
   do {
-    const auto response = Ask(*connection_, request);
-    if (!response.ok()) return response.status();
-    const v1::ChannelsResult& page = response->channels();
+    ASSIGN_OR_RETURN(const auto response, Ask(*connection_, request));
+    const v1::ChannelsResult& page = response.channels();
     names.insert(names.end(), page.names().begin(), page.names().end());
     query.set_page_token(page.next_page_token());
   } while (!query.page_token().empty());
@@ -74,10 +72,9 @@ absl::StatusOr<std::vector<uint32_t>> Client::NumSub(
   v1::PubSubInfoRequest request;
   request.mutable_num_sub()->mutable_channels()->Add(channels.begin(),
                                                      channels.end());
-  const auto response = Ask(*connection_, request);
-  if (!response.ok()) return response.status();
+  ASSIGN_OR_RETURN(const auto response, Ask(*connection_, request));
   std::vector<uint32_t> counts;
-  for (const v1::ChannelCount& count : response->num_sub().counts()) {
+  for (const v1::ChannelCount& count : response.num_sub().counts()) {
     counts.push_back(count.subscribers());
   }
   return counts;
@@ -86,18 +83,16 @@ absl::StatusOr<std::vector<uint32_t>> Client::NumSub(
 absl::StatusOr<PatternCounts> Client::NumPat() const {
   v1::PubSubInfoRequest request;
   request.mutable_num_pat();
-  const auto response = Ask(*connection_, request);
-  if (!response.ok()) return response.status();
-  return PatternCounts{response->num_pat().patterns(),
-                       response->num_pat().subscriptions()};
+  ASSIGN_OR_RETURN(const auto response, Ask(*connection_, request));
+  return PatternCounts{response.num_pat().patterns(),
+                       response.num_pat().subscriptions()};
 }
 
 absl::StatusOr<ServerStats> Client::Stats() const {
   v1::PubSubInfoRequest request;
   request.mutable_stats();
-  const auto response = Ask(*connection_, request);
-  if (!response.ok()) return response.status();
-  const v1::StatsResult& stats = response->stats();
+  ASSIGN_OR_RETURN(const auto response, Ask(*connection_, request));
+  const v1::StatsResult& stats = response.stats();
   return ServerStats{.replica_id = stats.replica_id(),
                      .published_total = stats.published_total(),
                      .delivered_total = stats.delivered_total(),
@@ -115,15 +110,13 @@ absl::StatusOr<PipeInfo> Client::InspectPipe(const PipeName& pipe) const {
   v1::PipeInfoRequest request;
   *request.mutable_pipe() = internal::ToProto(pipe);
   v1::PipeInfoResponse info;
-  absl::Status status =
-      connection_->Call(internal::PipeMethod("PipeInfo"), request, &info);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(
+      connection_->Call(internal::PipeMethod("PipeInfo"), request, &info));
   return PipeInfo{.messages = info.message_count(),
                   .bytes = info.byte_count(),
                   .closed = info.closed(),
                   .has_receiver = info.has_receiver(),
-                  .expires_in = absl::Seconds(info.expires_in().seconds()) +
-                                absl::Nanoseconds(info.expires_in().nanos())};
+                  .expires_in = DurationOf(info.expires_in())};
 }
 
 }  // namespace pubhub

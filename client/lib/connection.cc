@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "client/lib/encoding.h"
+#include "common/status_macros.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/generic/generic_stub.h"
 
@@ -55,13 +56,12 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
     return grpc::InsecureChannelCredentials();
   }
   grpc::SslCredentialsOptions tls;
-  absl::Status status =
-      ReadPem(options.tls_ca_file, "CERTIFICATE", tls.pem_root_certs);
-  status.Update(
+  RETURN_IF_ERROR(
+      ReadPem(options.tls_ca_file, "CERTIFICATE", tls.pem_root_certs));
+  RETURN_IF_ERROR(
       ReadPem(options.tls_cert_file, "CERTIFICATE", tls.pem_cert_chain));
-  status.Update(
+  RETURN_IF_ERROR(
       ReadPem(options.tls_key_file, "PRIVATE KEY", tls.pem_private_key));
-  if (!status.ok()) return status;
   return grpc::SslCredentials(tls);
 }
 
@@ -83,10 +83,9 @@ absl::StatusOr<std::shared_ptr<Connection>> Connection::Create(
     return absl::InvalidArgumentError(
         "a token is printable ASCII without spaces");
   }
-  auto credentials = CredentialsFor(options);
-  if (!credentials.ok()) return credentials.status();
+  ASSIGN_OR_RETURN(auto credentials, CredentialsFor(options));
   return std::shared_ptr<Connection>(
-      new Connection(std::move(options), *std::move(credentials)));
+      new Connection(std::move(options), std::move(credentials)));
 }
 
 std::shared_ptr<grpc::Channel> Connection::channel() {

@@ -3,18 +3,21 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/publication.h"
 #include "google/protobuf/util/time_util.h"
 #include "grpcpp/support/proto_buffer_reader.h"
-#include "pubhub/v1/pubsub.pb.h"
 
 namespace pubhub::internal {
 
+void AppendField(int number, std::string_view contents, std::string& out) {
+  wire::WriteField(wire::Tag(number), contents,
+                   wire::Extend(out, wire::FieldSize(contents.size())));
+}
+
 void AppendPublication(std::string_view channel, std::string_view payload,
                        std::string& out) {
-  AppendFieldHeader(v1::PublishRequest::kMessagesFieldNumber,
-                    FieldSize(channel.size()) + FieldSize(payload.size()), out);
-  AppendField(v1::Publication::kChannelFieldNumber, channel, out);
-  AppendField(v1::Publication::kPayloadFieldNumber, payload, out);
+  const wire::Publication message = {channel, payload};
+  message.WriteTo(wire::Extend(out, message.size()));
 }
 
 grpc::ByteBuffer ToBuffer(std::string bytes) {

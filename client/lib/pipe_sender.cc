@@ -10,12 +10,12 @@
 #include "client/lib/connection.h"
 #include "client/lib/encoding.h"
 #include "client/lib/stop_signal.h"
+#include "common/wire.h"
 #include "pubhub/pipe.h"
 
 namespace pubhub {
 
 using internal::Backoff;
-using internal::SteadyNow;
 
 class PipeSender::Impl {
  public:
@@ -104,10 +104,9 @@ class PipeSender::Impl {
     auto rest = NewRequest<v1::PipeSendRequest>();
     rest.clear_pipe();
     rest.set_request_id(NewRequestId());
-    size_t size =
-        internal::FieldSize(pipe_.ByteSizeLong()) + rest.ByteSizeLong();
+    size_t size = wire::FieldSize(pipe_.ByteSizeLong()) + rest.ByteSizeLong();
     for (const std::string_view payload : payloads) {
-      size += internal::FieldSize(payload.size());
+      size += wire::FieldSize(payload.size());
     }
     std::string bytes;
     bytes.reserve(size);

@@ -137,13 +137,13 @@ class Publisher::Impl {
         answer_due = absl::InfiniteFuture();
       }
       if (!batches_.empty()) {
-        answer_due = std::min(answer_due, internal::SteadyNow() + timeout);
+        answer_due = std::min(answer_due, SteadyNow() + timeout);
       }
       const grpc::ByteBuffer* request =
           stream.writable() ? NextToWrite() : nullptr;
       lock.unlock();
       if (request != nullptr) stream.Write(*request);
-      happening = stream.Wait(answer_due - internal::SteadyNow());
+      happening = stream.Wait(answer_due - SteadyNow());
       lock.lock();
     }
     stream_ = nullptr;

@@ -7,6 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "client/lib/backoff.h"
 #include "client/lib/encoding.h"
+#include "common/status_macros.h"
+#include "common/time.h"
 #include "grpc/support/time.h"
 
 namespace pubhub::internal {
@@ -14,12 +16,6 @@ namespace {
 
 constexpr int kMissedHeartbeats = 3;
 constexpr absl::Duration kShortestSilenceLimit = absl::Seconds(1);
-
-gpr_timespec DeadlineAt(absl::Time when) {
-  const absl::Duration wait = when - SteadyNow();
-  if (wait <= absl::ZeroDuration()) return gpr_inf_past(GPR_CLOCK_MONOTONIC);
-  return gpr_time_from_micros(absl::ToInt64Microseconds(wait), GPR_TIMESPAN);
-}
 
 }  // namespace
 
@@ -55,7 +51,7 @@ Stream::Happening Stream::Wait(absl::Duration patience) {
   while (!ended_) {
     void* tag = nullptr;
     bool ok = false;
-    if (queue_.AsyncNext(&tag, &ok, DeadlineAt(deadline)) !=
+    if (queue_.AsyncNext(&tag, &ok, DeadlineAfter(deadline - SteadyNow())) !=
         grpc::CompletionQueue::GOT_EVENT) {
       return kTimeout;
     }
@@ -125,9 +121,7 @@ absl::StatusOr<bool> Stream::Receive(Proto& response, absl::Duration patience) {
         Wait(std::min(deadline - start, kShortestSilenceLimit / 2));
     if (happening == kResponse) {
       silence_ = absl::ZeroDuration();
-      if (absl::Status status = Decode(response_, response); !status.ok()) {
-        return status;
-      }
+      RETURN_IF_ERROR(Decode(response_, response));
       return true;
     }
     if (happening == kEnded) {
@@ -156,7 +150,7 @@ absl::Status Stream::GiveUp(absl::Duration silence) {
 
 void Stream::Wake() {
   if (!alarm_armed_.exchange(true)) {
-    alarm_.Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), TagOf(kAlarm));
+    alarm_.Set(&queue_, DeadlineAfter(absl::ZeroDuration()), TagOf(kAlarm));
   }
 }
 

@@ -8,13 +8,13 @@
 #include "client/lib/backoff.h"
 #include "client/lib/stop_signal.h"
 #include "client/lib/stream_slot.h"
+#include "common/status_macros.h"
 #include "pubhub/v1/pubsub.pb.h"
 
 namespace pubhub {
 namespace {
 
 using internal::PubSubMethod;
-using internal::SteadyNow;
 
 constexpr size_t kRestoreRequestBytes = 512 << 10;
 
@@ -79,22 +79,19 @@ class Subscriber::Impl {
 
   absl::Status Add(const Subscriptions& names) {
     const std::lock_guard lock(mutex_);
-    const absl::Status status =
-        Change<v1::AddSubscriptionsRequest>("AddSubscriptions", names);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(
+        Change<v1::AddSubscriptionsRequest>("AddSubscriptions", names));
     channels_.insert(names.channels.begin(), names.channels.end());
     patterns_.insert(names.patterns.begin(), names.patterns.end());
-    return status;
+    return absl::OkStatus();
   }
 
   absl::Status Remove(const Subscriptions& names) {
     const std::lock_guard lock(mutex_);
-    const absl::Status status =
-        Change<v1::UnsubscribeRequest>("Unsubscribe", names);
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(Change<v1::UnsubscribeRequest>("Unsubscribe", names));
     for (const std::string& name : names.channels) channels_.erase(name);
     for (const std::string& name : names.patterns) patterns_.erase(name);
-    return status;
+    return absl::OkStatus();
   }
 
   void Close() {
@@ -225,7 +222,7 @@ absl::StatusOr<Subscriber> Subscriber::Open(const Client& client,
                                             const Subscriptions& initial,
                                             Overflow overflow) {
   auto impl = std::make_unique<Impl>(client, initial, overflow);
-  if (absl::Status status = impl->Connect(); !status.ok()) return status;
+  RETURN_IF_ERROR(impl->Connect());
   return Subscriber(std::move(impl));
 }
 

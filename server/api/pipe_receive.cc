@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/time.h"
 #include "server/api/pipes.h"
 #include "server/api/server_stream.h"
 #include "server/pipe/receiver.h"

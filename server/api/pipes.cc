@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "common/time.h"
 #include "common/wire.h"
 #include "server/api/request.h"
 #include "server/base/errors.h"
@@ -152,11 +153,6 @@ absl::StatusOr<pipe::Position> PositionOf(const std::string& epoch,
     return Error(reason::kBadPosition, "a sequence needs its epoch");
   }
   return pipe::FromClient(epoch, sequence);
-}
-
-absl::Duration DurationOf(const google::protobuf::Duration& duration) {
-  return absl::Seconds(duration.seconds()) +
-         absl::Nanoseconds(duration.nanos());
 }
 
 }  // namespace pubhub::api

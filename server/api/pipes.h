@@ -28,7 +28,6 @@ absl::StatusOr<std::string> KeyOf(const Backend& backend, const Caller& caller,
                                   const v1::PipeRef& pipe);
 absl::StatusOr<pipe::Position> PositionOf(const std::string& epoch,
                                           uint64_t sequence);
-absl::Duration DurationOf(const google::protobuf::Duration& duration);
 
 }  // namespace pubhub::api
 

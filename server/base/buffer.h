@@ -1,11 +1,12 @@
 #ifndef PUBHUB_SERVER_BASE_BUFFER_H_
 #define PUBHUB_SERVER_BASE_BUFFER_H_
 
+#include <algorithm>
 #include <cstddef>
-#include <cstring>
 #include <memory>
 
 #include "absl/strings/string_view.h"
+#include "common/wire.h"
 #include "grpcpp/support/slice.h"
 #include "server/base/memory_budget.h"
 
@@ -31,11 +32,18 @@ class Buffer {
     if (bytes > room()) Grow(bytes);
   }
 
+  // Lengthens the contents, and returns the new bytes for the caller to fill.
+  char* Extend(size_t bytes) {
+    Reserve(bytes);
+    return data_.get() + std::exchange(size_, size_ + bytes);
+  }
+
   void Append(absl::string_view bytes) {
-    if (bytes.empty()) return;
-    Reserve(bytes.size());
-    std::memcpy(data_.get() + size_, bytes.data(), bytes.size());
-    size_ += bytes.size();
+    std::copy(bytes.begin(), bytes.end(), Extend(bytes.size()));
+  }
+
+  void AppendField(char tag, absl::string_view contents) {
+    wire::WriteField(tag, contents, Extend(wire::FieldSize(contents.size())));
   }
 
   // Keeps the memory for what comes next.

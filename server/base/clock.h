@@ -1,9 +1,8 @@
 #ifndef PUBHUB_SERVER_BASE_CLOCK_H_
 #define PUBHUB_SERVER_BASE_CLOCK_H_
 
-#include <chrono>
-
 #include "absl/time/time.h"
+#include "common/time.h"
 
 namespace pubhub {
 
@@ -13,11 +12,7 @@ class Clock {
  public:
   virtual ~Clock() = default;
 
-  virtual absl::Time Now() const {
-    return absl::UnixEpoch() +
-           absl::FromChrono(
-               std::chrono::steady_clock::now().time_since_epoch());
-  }
+  virtual absl::Time Now() const { return SteadyNow(); }
 
   static const Clock& Real() {
     static const Clock clock;

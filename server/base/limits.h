@@ -14,11 +14,13 @@ inline constexpr size_t kMiB = 1024 * kKiB;
 // What gRPC clients accept by default. No response is larger.
 inline constexpr size_t kMaxResponseBytes = 4 * kMiB;
 
+inline constexpr absl::Duration kDefaultPipeTtl = absl::Seconds(60);
+
 // The limits that flags can change, with their defaults.
 struct Limits {
   // Of a pipe whose sender names none.
   absl::Duration default_pipe_ttl() const {
-    return std::clamp(absl::Seconds(60), min_pipe_ttl, max_pipe_ttl);
+    return std::clamp(kDefaultPipeTtl, min_pipe_ttl, max_pipe_ttl);
   }
 
   size_t payload_bytes = kMiB;

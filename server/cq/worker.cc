@@ -6,6 +6,7 @@
 #include <future>
 #include <utility>
 
+#include "common/time.h"
 #include "grpc/support/time.h"
 
 namespace pubhub::cq {
@@ -13,15 +14,6 @@ namespace {
 
 // How long a busy worker gathers completions before it writes.
 constexpr std::chrono::milliseconds kGatherTime(1);
-
-// gRPC rounds "now" up into a real timer, but never waits for the past.
-gpr_timespec DeadlineAfter(absl::Duration wait) {
-  if (wait <= absl::ZeroDuration()) return gpr_inf_past(GPR_CLOCK_MONOTONIC);
-  if (wait == absl::InfiniteDuration()) {
-    return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  }
-  return gpr_time_from_micros(absl::ToInt64Microseconds(wait), GPR_TIMESPAN);
-}
 
 }  // namespace
 

@@ -85,9 +85,10 @@ absl::StatusOr<bool> Batch::Scan(const Limits& limits) {
   const char* start = rest.data();
   Run run = {};
   while (std::optional<absl::string_view> body =
-             wire::Take(kMessageTag, rest)) {
-    const absl::string_view channel = wire::TakeKnown(kChannelTag, *body);
-    const size_t payload_bytes = wire::TakeKnown(kPayloadTag, *body).size();
+             wire::Take(wire::kMessageTag, rest)) {
+    const absl::string_view channel = wire::TakeKnown(wire::kChannelTag, *body);
+    const size_t payload_bytes =
+        wire::TakeKnown(wire::kPayloadTag, *body).size();
     if (!body->empty()) return false;
     if (payload_bytes > limits.payload_bytes) {
       return PayloadTooLarge(payload_bytes, limits);
@@ -113,7 +114,7 @@ absl::StatusOr<bool> Batch::Scan(const Limits& limits) {
     start = rest.data();
   }
   if (run.count > 0) runs_.push_back(run);
-  excluded_subscriber_ = wire::TakeKnown(kExcludeTag, rest);
+  excluded_subscriber_ = wire::TakeKnown(wire::kExcludeTag, rest);
   return rest.empty();
 }
 

@@ -9,21 +9,13 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "common/wire.h"
+#include "common/publication.h"
 #include "grpcpp/support/slice.h"
 #include "pubhub/v1/pubsub.pb.h"
 #include "server/base/limits.h"
 #include "server/base/memory_budget.h"
 
 namespace pubhub::hub {
-
-// A Publication in a PublishRequest has the same bytes as its Delivery in an
-// Event, so messages go from publisher to subscriber without being re-encoded.
-inline constexpr char kMessageTag = wire::Tag(1);
-inline constexpr char kExcludeTag = wire::Tag(2);
-inline constexpr char kChannelTag = wire::Tag(1);
-inline constexpr char kPayloadTag = wire::Tag(2);
-inline constexpr char kPatternTag = wire::Tag(3);
 
 // Adjacent messages on one channel, which are routed as one.
 struct Run {

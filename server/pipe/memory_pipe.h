@@ -100,7 +100,7 @@ class MemoryPipe {
   uint64_t acked_ = 0;
   MessageQueue messages_;
   std::optional<std::string> close_;
-  absl::Duration ttl_ = kDefaultTtl;
+  absl::Duration ttl_;
   absl::Time expires_at_;
   uint64_t sends_ = 0;
   std::vector<Request> requests_;  // Oldest first.

@@ -5,8 +5,7 @@
 namespace pubhub::pipe {
 
 void Payloads::Builder::Add(absl::string_view payload) {
-  buffer_.Append(wire::Header(kTag, payload.size()).view());
-  buffer_.Append(payload);
+  buffer_.AppendField(kTag, payload);
   ++count_;
   bytes_ += payload.size();
 }

@@ -8,6 +8,7 @@
 
 #include "grpcpp/support/slice.h"
 #include "server/base/executor.h"
+#include "server/base/limits.h"
 #include "server/pipe/store.h"
 
 namespace pubhub::pipe {
@@ -75,7 +76,8 @@ class Receiver : public std::enable_shared_from_this<Receiver> {
 
   uint64_t sends_seen_ = 0;
   std::optional<absl::Time> idle_since_;  // Unset while payloads are written.
-  absl::Duration idle_timeout_ = options_.idle_timeout.value_or(kDefaultTtl);
+  absl::Duration idle_timeout_ =
+      options_.idle_timeout.value_or(kDefaultPipeTtl);
   absl::Time reread_at_;  // When the pipe expires, or its store may be back.
   absl::Time last_write_;
   Timer timer_{executor_};

@@ -14,7 +14,6 @@
 
 namespace pubhub::pipe {
 
-inline constexpr absl::Duration kDefaultTtl = absl::Seconds(60);
 inline constexpr absl::Duration kRememberExpired = absl::Minutes(10);
 inline constexpr absl::Duration kRememberFinished = absl::Minutes(1);
 inline constexpr size_t kRememberedRequests = 64;
@@ -49,7 +48,7 @@ struct Reading {
   bool more = false;   // Another read would return something at once.
   uint64_t sends = 0;  // Changes with each send, heartbeats too.
   // These two mean something only while there is a pipe.
-  absl::Duration ttl = kDefaultTtl;
+  absl::Duration ttl = {};
   absl::Duration expires_in = absl::InfiniteDuration();
 };
 

@@ -150,6 +150,14 @@ TEST_P(LimitsTest, NoResponsePassesWhatClientsAccept) {
   EXPECT_EQ(in().Info(request).outcome, "RESPONSE_TOO_LARGE");
 }
 
+TEST_P(LimitsTest, ALongPatternDoesNotMakeAnEventThatClientsRefuse) {
+  options_.limits.name_bytes = 16 * kKiB;
+  const std::string stars(16 * kKiB, '*');
+  Events events = out().PSubscribe({stars});
+  in().Publish(BatchOf(Names(1000, "a"), "x"));
+  EXPECT_TRUE(events.Next(1000) == Names(1000, stars + " a: x"));
+}
+
 TEST(MemoryLimitTest, FullPipesLeaveRoomForOthersAndLoseNothing) {
   Options options = TestOptions();
   options.limits.memory_bytes = 8 * kMiB;

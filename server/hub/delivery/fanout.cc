@@ -12,6 +12,9 @@ namespace {
 // Below this, a copy costs less than a slice does in gRPC and the kernel.
 constexpr size_t kMinSharedBytes = kKiB;
 
+// A long pattern can make a run far larger than a response may be.
+constexpr size_t kMaxPieceBytes = 128 * kKiB;
+
 // With many channels, reaching an audience is mostly a wait for memory.
 constexpr size_t kRoutesAhead = 8;
 
@@ -49,7 +52,7 @@ void Fanout::DeliverRun(const Run& run, std::span<const Route> routes) {
   // A stream must get all its copies of a message before the next message.
   for (absl::string_view rest = run.entries; !rest.empty();) {
     const absl::string_view before = rest;
-    wire::Take(kMessageTag, rest);
+    wire::Take(wire::kMessageTag, rest);
     const Run one = {run.channel, before.substr(0, before.size() - rest.size()),
                      1};
     for (const Route& route : routes) ToAudience(one, *route.audience);
@@ -84,36 +87,46 @@ void Fanout::ToChannel(const Run& run, const Audience& audience) {
 
 // Each entry gains the pattern as its last field.
 void Fanout::ToPattern(const Run& run, const Audience& audience) {
-  Deliveries deliveries = {.count = run.count,
-                           .published_at = batch_.published_at()};
-  const wire::Header pattern_header(kPatternTag, audience.name.size());
-  const size_t pattern_bytes =
-      pattern_header.view().size() + audience.name.size();
-  scratch_.Clear();
+  if (run.count == 1 && run.entries.size() >= kMinSharedBytes) {
+    return OneLargeToPattern(run, audience);
+  }
   for (absl::string_view rest = run.entries; !rest.empty();) {
-    const absl::string_view body = wire::TakeKnown(kMessageTag, rest);
-    const wire::Header header(kMessageTag, body.size() + pattern_bytes);
-    if (run.count == 1 && body.size() >= kMinSharedBytes) {
-      // However many patterns match a large message, its payload exists once.
-      scratch_.Append(pattern_header.view());
-      scratch_.Append(audience.name);
-      deliveries.head = header.view();
-      deliveries.shared = &Share(body);
-      deliveries.tail = scratch_.view();
-      return Push(deliveries, audience);
+    Deliveries piece = {.published_at = batch_.published_at()};
+    for (scratch_.Clear(); !rest.empty() && scratch_.size() < kMaxPieceBytes;
+         ++piece.count) {
+      const absl::string_view body = wire::TakeKnown(wire::kMessageTag, rest);
+      const size_t length = body.size() + wire::FieldSize(audience.name.size());
+      char* out = scratch_.Extend(wire::FieldSize(length));
+      out = wire::WriteHeader(wire::kMessageTag, length, out);
+      out = std::copy(body.begin(), body.end(), out);
+      wire::WriteField(wire::kPatternTag, audience.name, out);
     }
-    scratch_.Append(header.view());
-    scratch_.Append(body);
-    scratch_.Append(pattern_header.view());
-    scratch_.Append(audience.name);
+    if (scratch_.size() < kMinSharedBytes || audience.members.size() == 1) {
+      piece.head = scratch_.view();
+      Push(piece, audience);
+    } else {
+      const grpc::Slice shared = CopyToSlice(scratch_.view());
+      piece.shared = &shared;
+      Push(piece, audience);
+    }
   }
-  if (scratch_.size() < kMinSharedBytes || audience.members.size() == 1) {
-    deliveries.head = scratch_.view();
-    return Push(deliveries, audience);
-  }
-  const grpc::Slice shared = CopyToSlice(scratch_.view());
-  deliveries.shared = &shared;
-  Push(deliveries, audience);
+}
+
+// However many patterns match a large message, its payload exists once.
+void Fanout::OneLargeToPattern(const Run& run, const Audience& audience) {
+  absl::string_view entry = run.entries;
+  const absl::string_view body = wire::TakeKnown(wire::kMessageTag, entry);
+  const size_t length = body.size() + wire::FieldSize(audience.name.size());
+  const size_t header = wire::HeaderSize(length);
+  scratch_.Clear();
+  wire::WriteHeader(wire::kMessageTag, length, scratch_.Extend(header));
+  scratch_.AppendField(wire::kPatternTag, audience.name);
+  Push({.head = scratch_.view().substr(0, header),
+        .shared = &Share(body),
+        .tail = scratch_.view().substr(header),
+        .count = 1,
+        .published_at = batch_.published_at()},
+       audience);
 }
 
 void Fanout::Push(const Deliveries& deliveries, const Audience& audience) {

@@ -33,6 +33,7 @@ class Fanout {
   void ToAudience(const Run& run, const Audience& audience);
   void ToChannel(const Run& run, const Audience& audience);
   void ToPattern(const Run& run, const Audience& audience);
+  void OneLargeToPattern(const Run& run, const Audience& audience);
   void Push(const Deliveries& deliveries, const Audience& audience);
 
   // A slice with `bytes`, which are part of the batch, that pins little else.

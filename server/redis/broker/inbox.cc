@@ -77,14 +77,8 @@ void Inbox::OnMessage(absl::string_view channel, absl::string_view payload) {
     return;
   }
   if (batch_.size() == 0) batch_ = Buffer(station_.budget().NewBuffer());
-  const wire::Header channel_header(hub::kChannelTag, channel.size());
-  const wire::Header payload_header(hub::kPayloadTag, payload.size());
-  const absl::string_view parts[] = {channel_header.view(), channel,
-                                     payload_header.view(), payload};
-  size_t size = 0;
-  for (const absl::string_view part : parts) size += part.size();
-  batch_.Append(wire::Header(hub::kMessageTag, size).view());
-  for (const absl::string_view part : parts) batch_.Append(part);
+  const wire::Publication message = {channel, payload};
+  message.WriteTo(batch_.Extend(message.size()));
 }
 
 void Inbox::OnNote(absl::string_view bytes) {
@@ -100,10 +94,7 @@ void Inbox::OnNote(absl::string_view bytes) {
 
 void Inbox::EndBatch() {
   if (batch_.size() == 0) return;
-  if (!excluded_.empty()) {
-    batch_.Append(wire::Header(hub::kExcludeTag, excluded_.size()).view());
-    batch_.Append(excluded_);
-  }
+  if (!excluded_.empty()) batch_.AppendField(wire::kExcludeTag, excluded_);
   // Every message in it has been checked.
   auto batch =
       *hub::Batch::Parse(std::exchange(batch_, Buffer()).Freeze(),

@@ -62,10 +62,10 @@ void Publication::Encode(Part& part, bool cluster) const {
   }
   for (const hub::Run& run : part.runs) {
     for (absl::string_view entries = run.entries; !entries.empty();) {
-      absl::string_view body = wire::TakeKnown(hub::kMessageTag, entries);
-      wire::Take(hub::kChannelTag, body);
+      absl::string_view body = wire::TakeKnown(wire::kMessageTag, entries);
+      wire::Take(wire::kChannelTag, body);
       part.commands.Add(
-          {"PUBLISH", run.channel, wire::TakeKnown(hub::kPayloadTag, body)});
+          {"PUBLISH", run.channel, wire::TakeKnown(wire::kPayloadTag, body)});
     }
   }
   if (owner.has_value()) {

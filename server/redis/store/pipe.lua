@@ -6,7 +6,7 @@
 local MESSAGES, CLOSE, STATE, STEM = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 
 local FORMAT = 1
-local DEFAULT_TTL, REMEMBER_EXPIRED, REMEMBER_FINISHED = 60000, 600000, 60000
+local REMEMBER_EXPIRED, REMEMBER_FINISHED = 600000, 60000
 local WAITING_RECEIVER_TTL = 30000
 local REMEMBERED_REQUESTS = 64
 local OVERHEAD = 16
@@ -245,7 +245,7 @@ function operations.receive(receiver, lineage, base, after, claim, consume, max_
   if finished then
     if not claim and receiver ~= finished.receiver then return { "RECEIVER_REPLACED" } end
     if claim and after + 1 < finished.count then return { "POSITION_GONE" } end
-    return { "OK", "", lineage, finished.base, finished.count, 0, 0, DEFAULT_TTL, -1, 1, finished.error }
+    return { "OK", "", lineage, finished.base, finished.count, 0, 0, 0, -1, 1, finished.error }
   end
   local refusal = check_receiver(receiver, lineage, after, claim)
   if refusal then return { refusal } end
@@ -254,7 +254,7 @@ function operations.receive(receiver, lineage, base, after, claim, consume, max_
   pipe.receiver, pipe.attached = receiver, 1
   if pipe.phase == "dormant" then changed, renewed, expires_in = true, true, 0 end
   if not live() then
-    return { "OK", replaced, lineage, tonumber(base), after, 0, pipe.sends, DEFAULT_TTL, -1, 0, "" }
+    return { "OK", replaced, lineage, tonumber(base), after, 0, pipe.sends, 0, -1, 0, "" }
   end
 
   local count, payloads, close = math.max(after, pipe.acked), {}, nil

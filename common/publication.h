@@ -1,0 +1,41 @@
+#ifndef PUBHUB_COMMON_PUBLICATION_H_
+#define PUBHUB_COMMON_PUBLICATION_H_
+
+#include <cstddef>
+#include <span>
+
+#include "common/wire.h"
+
+namespace pubhub::wire {
+
+// A Publication in a PublishRequest has the same bytes as its Delivery in an
+// Event, so messages go from publisher to subscriber without being re-encoded.
+inline constexpr char kMessageTag = Tag(1);
+inline constexpr char kExcludeTag = Tag(2);
+
+// Within a message.
+inline constexpr char kChannelTag = Tag(1);
+inline constexpr char kPayloadTag = Tag(2);
+inline constexpr char kPatternTag = Tag(3);
+
+// One of the `messages` of a PublishRequest. A pure value.
+struct Publication {
+  size_t size() const { return FieldSize(body_size()); }
+  size_t body_size() const {
+    return FieldSize(channel.size()) + FieldSize(payload.size());
+  }
+
+  // `out` has room for size() bytes.
+  void WriteTo(char* out) const {
+    out = WriteHeader(kMessageTag, body_size(), out);
+    out = WriteField(kChannelTag, channel, out);
+    WriteField(kPayloadTag, payload, out);
+  }
+
+  std::span<const char> channel;
+  std::span<const char> payload;
+};
+
+}  // namespace pubhub::wire
+
+#endif  // PUBHUB_COMMON_PUBLICATION_H_
