@@ -9,6 +9,7 @@
 #include "server/base/errors.h"
 #include "server/base/names.h"
 #include "server/hub/routing/channel_listing.h"
+#include "server/hub/routing/pattern_count.h"
 
 namespace pubhub::api {
 namespace {
@@ -94,16 +95,20 @@ absl::Status NumSub(const Backend& backend, const Caller& caller,
 absl::Status NumPat(const Backend& backend, const Caller& caller,
                     cq::UnaryCall& call) {
   return Inspect(backend, call, [&call, caller](hub::Router& router) {
-    const auto visible = [&](const hub::Glob& pattern) {
+    const auto reply =
+        [&call](const absl::StatusOr<hub::Router::PatternCounts>& counts) {
+          v1::PubSubInfoResponse response;
+          response.mutable_num_pat()->set_patterns(counts->patterns);
+          response.mutable_num_pat()->set_subscriptions(counts->subscriptions);
+          call.Reply(response);
+        };
+    if (caller->subscribe.AllowsAllFrom("")) {
+      return reply(router.CountPatterns());
+    }
+    const auto visible = [caller](const hub::Glob& pattern) {
       return MaySubscribe(caller, pattern);
     };
-    const hub::Router::PatternCounts counts =
-        caller->subscribe.AllowsAllFrom("") ? router.CountPatterns()
-                                            : router.CountPatternsIf(visible);
-    v1::PubSubInfoResponse response;
-    response.mutable_num_pat()->set_patterns(counts.patterns);
-    response.mutable_num_pat()->set_subscriptions(counts.subscriptions);
-    call.Reply(response);
+    hub::CountPatterns(call.executor(), router, visible, reply);
   });
 }
 

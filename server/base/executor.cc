@@ -13,9 +13,13 @@ constexpr std::chrono::milliseconds kStepTimePerTurn(2);
 }  // namespace
 
 void Executor::Post(Task task) {
-  const std::lock_guard lock(mutex_);
-  posted_.push_back(std::move(task));
-  if (!refusing_ && !std::exchange(wake_pending_, true)) Wake();
+  {
+    const std::lock_guard lock(mutex_);
+    posted_.push_back(std::move(task));
+    if (std::exchange(wake_pending_, true)) return;
+  }
+  const std::lock_guard lock(wake_mutex_);
+  if (!refusing_) Wake();
 }
 
 void Executor::Woken() {
@@ -27,7 +31,7 @@ void Executor::Woken() {
 }
 
 void Executor::RefusePosts() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(wake_mutex_);
   refusing_ = true;
 }
 

@@ -75,6 +75,10 @@ class Executor {
   std::mutex mutex_;
   std::vector<Task> posted_;
   bool wake_pending_ = false;
+
+  // A lock of its own: on a busy core the woken thread runs at once, and would
+  // find the other one still held.
+  std::mutex wake_mutex_;
   bool refusing_ = false;
 
   Timers timers_;

@@ -7,6 +7,7 @@ namespace pubhub {
 
 absl::Status CheckName(absl::string_view what, absl::string_view name,
                        const Limits& limits) {
+  if (IsPlainName(name, limits)) return absl::OkStatus();
   if (name.empty()) return Error(reason::kBadName, "the ", what, " is empty");
   if (name.size() > limits.name_bytes) {
     return Error(reason::kNameTooLong, "the ", what, " ", Quoted(name), " has ",

@@ -13,10 +13,10 @@ namespace pubhub::hub {
 struct Change {
   enum Action { kAdd, kRemove };
 
-  bool empty() const {
-    return names[kChannel].empty() && names[kPattern].empty() &&
-           !all[kChannel] && !all[kPattern];
+  size_t size() const {
+    return names[kChannel].size() + names[kPattern].size();
   }
+  bool empty() const { return size() == 0 && !all[kChannel] && !all[kPattern]; }
 
   Action action = kAdd;
   std::array<std::vector<std::string>, 2> names = {};  // By Kind.

@@ -103,6 +103,15 @@ TEST_P(AccessTest, InfoShowsOnlyWhatTheClientMaySubscribeTo) {
             "NOT_ALLOWED");
 }
 
+TEST_P(AccessTest, ManyPatternsAreCountedInSteps) {
+  const Events hidden = Out("admin").PSubscribe(Numbered("s", 1000, "*"));
+  const Events one = Out("admin").PSubscribe(Numbered("shop.", 1000, "*"));
+  const Events two = Out("admin").PSubscribe(Numbered("shop.", 300, "*"));
+  const v1::NumPatResult counts = In("shop").NumPat();
+  EXPECT_EQ(counts.patterns(), 1000);
+  EXPECT_EQ(counts.subscriptions(), 1300);
+}
+
 TEST_P(AccessTest, OnlyItsOwnerChangesOrExcludesAStream) {
   const Events events = Out("shop").Subscribe({"shop.a"});
   v1::PublishRequest request = BatchOf({"shop.a"}, "x");

@@ -8,9 +8,9 @@
 namespace pubhub::hub {
 namespace {
 
-// Large enough to make gRPC's cost for a write vanish, and small enough that a
-// stalled write pins little.
-constexpr size_t kMaxFrameBytes = 256 * kKiB;
+// A frame takes messages until it has this much: enough to make gRPC's cost for
+// a write vanish, and little for a stalled write to pin.
+constexpr size_t kFullFrameBytes = 512 * kKiB;
 constexpr size_t kFrameOverhead = 256;
 
 v1::Event GapOf(v1::Gap::Reason reason, uint64_t dropped) {
@@ -25,7 +25,7 @@ v1::Event GapOf(v1::Gap::Reason reason, uint64_t dropped) {
 Outbox::Outbox(v1::Overflow overflow, const Limits& limits,
                const MemoryBudget& budget, HubStats& stats, Task on_news)
     : limit_(limits.subscriber_bytes),
-      frame_limit_(std::min(kMaxFrameBytes, limit_ / 4)),
+      frame_limit_(std::min(kFullFrameBytes, limit_ / 4)),
       drop_oldest_(overflow == v1::OVERFLOW_DROP_OLDEST),
       budget_(budget),
       stats_(stats),

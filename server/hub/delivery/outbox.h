@@ -104,7 +104,7 @@ class Outbox {
   bool empty() const { return passed_.empty() && frames_.empty(); }
 
   bool OpenFrameTakes(size_t bytes) const {
-    return open_ != nullptr && open_->bytes + bytes <= frame_limit_ &&
+    return open_ != nullptr && open_->bytes < frame_limit_ &&
            waiting_bytes_ + bytes <= limit_;
   }
   void Count(uint32_t messages, size_t bytes) {

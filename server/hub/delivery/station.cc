@@ -38,24 +38,26 @@ Subscriber* Station::FindSubscriber(absl::string_view id) const {
 }
 
 Audience* Station::FindAudience(Kind kind, absl::string_view name) {
-  const HashedName key(name);
-  const Audiences& table = TableFor(kind, key);
-  const auto found = table.find(key);
-  return found == table.end() ? nullptr : found->get();
+  return audiences_[kind].Find(HashedName(name));
 }
 
 Audience& Station::FindOrAddAudience(Kind kind, absl::string_view name) {
   const HashedName key(name);
-  return **TableFor(kind, key).lazy_emplace(key, [&](const auto& construct) {
-    construct(
-        std::make_unique<Audience>(Audience{std::string(name), kind, {}}));
-  });
+  if (Audience* known = audiences_[kind].Find(key)) return *known;
+  Audience& audience = audiences_[kind].Add(key);
+  audience.kind = kind;
+  return audience;
 }
 
-void Station::RemoveIfEmpty(const Audience& audience) {
-  if (!audience.members.empty()) return;
-  const HashedName key(audience.name);
-  TableFor(audience.kind, key).erase(key);
+void Station::RemoveEmpty(std::span<Audience* const> audiences) {
+  for (const Audience* audience : audiences) {
+    audiences_[audience->kind].Prefetch(HashedName(audience->name));
+  }
+  for (const Audience* audience : audiences) {
+    if (audience->members.empty()) {
+      audiences_[audience->kind].Erase(HashedName(audience->name));
+    }
+  }
 }
 
 absl::Status Station::Join(std::span<Audience* const> audiences) {

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "pubhub/v1/pubsub.pb.h"
 #include "server/base/executor.h"
 #include "server/base/limits.h"
@@ -14,6 +13,7 @@
 #include "server/hub/delivery/audience.h"
 #include "server/hub/delivery/mailbox.h"
 #include "server/hub/hub_stats.h"
+#include "server/hub/routing/name_table.h"
 #include "server/hub/routing/router.h"
 #include "server/hub/upstream.h"
 
@@ -46,7 +46,7 @@ class Station {
 
   Audience* FindAudience(Kind kind, absl::string_view name);
   Audience& FindOrAddAudience(Kind kind, absl::string_view name);
-  void RemoveIfEmpty(const Audience& audience);
+  void RemoveEmpty(std::span<Audience* const> audiences);
 
   // Tell the router of one member more, or less, in each audience. All mail
   // that was routed without the change has been delivered when they return, and
@@ -64,12 +64,6 @@ class Station {
   void TellAll(const v1::Event& notice);
 
  private:
-  using Audiences = absl::flat_hash_set<std::unique_ptr<Audience>, ByName::Hash,
-                                        ByName::Equal>;
-
-  Audiences& TableFor(Kind kind, const HashedName& name) {
-    return audiences_[kind][name.Shard(kTables)];
-  }
   void Deliver(std::vector<Parcel> parcels);
 
   Executor& executor_;
@@ -81,9 +75,7 @@ class Station {
   Mailbox mailbox_;
   HubStats stats_;
   Subscribers subscribers_;
-  // Many small tables for each Kind, since one that grows stalls the worker.
-  static constexpr size_t kTables = 256;
-  Audiences audiences_[2][kTables];
+  NameTable<Audience, 256> audiences_[2];  // By Kind.
 };
 
 }  // namespace pubhub::hub

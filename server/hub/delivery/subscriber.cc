@@ -45,7 +45,9 @@ Subscriber::Subscriber(Station& station, std::string id, StreamOptions options,
 
 void Subscriber::Apply(Change change, Callback<uint32_t> done) {
   Charge waiting = station_.budget().NewReservation();
-  if (!jobs_.empty() && done) {
+  const bool planned_in_steps =
+      change.action == Change::kAdd && change.size() > kNamesPerStep;
+  if (done && (!jobs_.empty() || planned_in_steps)) {
     const absl::Status status = station_.budget().Reserve(
         waiting, MemoryWhileWaiting(change), MemoryBudget::Use::kSmall);
     if (!status.ok()) return done(status);
@@ -79,14 +81,9 @@ void Subscriber::StartJob() {
     PlanRemoving(job);
     return RemoveSome();
   }
-  if (const absl::Status status = PlanAdding(job); !status.ok()) {
-    return FinishJob(status);
-  }
-  // Only the router can refuse these, so all go into the first step.
-  const auto indexed = std::ranges::partition(job.to_add, [](const Name& name) {
-    return name.kind == kPattern && !Glob(name.text).anchored();
-  });
-  AddSome(std::max(kNamesPerStep, job.to_add.size() - indexed.size()));
+  job.plan.seen.reserve(job.change.size());
+  job.to_add.reserve(job.change.size());
+  PlanSome();
 }
 
 void Subscriber::FinishJob(const absl::Status& status) {
@@ -99,17 +96,41 @@ void Subscriber::FinishJob(const absl::Status& status) {
   if (done) status.ok() ? done(count()) : done(status);
 }
 
-absl::Status Subscriber::PlanAdding(Job& job) {
-  size_t memory = 0;
-  for (const Kind kind : kKinds) {
-    absl::flat_hash_set<absl::string_view> seen(job.change.names[kind].size());
-    for (const std::string& name : job.change.names[kind]) {
-      if (!seen.insert(name).second) continue;
-      if (!seats_.empty() && IsIn(station_.FindAudience(kind, name))) continue;
-      job.to_add.push_back({kind, name});
-      memory += MemoryFor(kind, name);
-    }
+void Subscriber::PlanSome() {
+  Job& job = jobs_.front();
+  const auto& [channels, patterns] = job.change.names;
+  size_t& next = job.plan.progress;
+  for (const size_t end = std::min(next + kNamesPerStep, job.change.size());
+       next < end; ++next) {
+    Consider(next < channels.size()
+                 ? Name(kChannel, channels[next])
+                 : Name(kPattern, patterns[next - channels.size()]),
+             job);
   }
+  if (next < job.change.size()) {
+    return station_.executor().Yield(
+        [self = shared_from_this()] { self->PlanSome(); });
+  }
+  if (const absl::Status status = Admit(job); !status.ok()) {
+    return FinishJob(status);
+  }
+  // Only the router can refuse unindexed patterns, so all go into the first
+  // step.
+  AddSome(std::max(kNamesPerStep, std::exchange(job.plan, {}).unindexed));
+}
+
+void Subscriber::Consider(Name name, Job& job) {
+  const auto [kind, text] = name;
+  if (!job.plan.seen.insert(name).second) return;
+  if (!seats_.empty() && IsIn(station_.FindAudience(kind, text))) return;
+  job.plan.memory += MemoryFor(kind, text);
+  job.to_add.push_back(name);
+  if (kind == kPattern && !Glob(text).anchored()) {
+    std::swap(job.to_add[job.plan.unindexed++], job.to_add.back());
+  }
+}
+
+absl::Status Subscriber::Admit(Job& job) {
   const size_t total = seats_.size() + job.to_add.size();
   if (total > station_.limits().subscriptions_per_stream) {
     return Error(reason::kTooManySubscriptions, "the stream would have ", total,
@@ -118,7 +139,7 @@ absl::Status Subscriber::PlanAdding(Job& job) {
                  " (--max-subscriptions)");
   }
   job.reservation = station_.budget().NewReservation();
-  return station_.budget().Reserve(job.reservation, memory,
+  return station_.budget().Reserve(job.reservation, job.plan.memory,
                                    MemoryBudget::Use::kSmall);
 }
 
@@ -131,13 +152,11 @@ void Subscriber::AddSome(size_t count) {
   const size_t end = std::min(job.progress + count, job.to_add.size());
   std::vector<Audience*> audiences;
   for (size_t i = job.progress; i < end; ++i) {
-    audiences.push_back(
-        &station_.FindOrAddAudience(job.to_add[i].kind, job.to_add[i].text));
+    const auto [kind, text] = job.to_add[i];
+    audiences.push_back(&station_.FindOrAddAudience(kind, text));
   }
   if (const absl::Status status = station_.Join(audiences); !status.ok()) {
-    for (const Audience* audience : audiences) {
-      station_.RemoveIfEmpty(*audience);
-    }
+    station_.RemoveEmpty(audiences);
     return FinishJob(status);
   }
   if (job.progress == 0) {
@@ -188,6 +207,7 @@ void Subscriber::RemoveSome() {
   const auto audiences = rest.first(std::min(rest.size(), kNamesPerStep));
   station_.Leave(audiences);
   for (Audience* audience : audiences) Stand(*audience);
+  station_.RemoveEmpty(audiences);
   job.progress += audiences.size();
   if (job.progress < job.to_remove.size()) {
     return station_.executor().Yield(
@@ -222,7 +242,6 @@ void Subscriber::Stand(Audience& audience) {
   reservation_.Set(reservation_.bytes() -
                    MemoryFor(audience.kind, audience.name));
   station_.stats().subscriptions(audience.kind).Add(-1);
-  station_.RemoveIfEmpty(audience);
 }
 
 }  // namespace pubhub::hub

@@ -5,9 +5,11 @@
 #include <list>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "server/base/executor.h"
 #include "server/hub/change.h"
 #include "server/hub/delivery/outbox.h"
@@ -74,15 +76,21 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   void Close();
 
  private:
-  struct Name {
-    Kind kind;
-    absl::string_view text;
+  using Name = std::pair<Kind, absl::string_view>;
+
+  // What an addition has found in the names that it has gone through.
+  struct Plan {
+    size_t progress = 0;
+    absl::flat_hash_set<Name> seen;
+    size_t unindexed = 0;  // Such patterns stand first in `to_add`.
+    size_t memory = 0;
   };
 
   // A large change takes many steps, with other work between them.
   struct Job {
     Change change;
     Callback<uint32_t> done;  // Null for the clean-up after the stream's end.
+    Plan plan = {};
     std::vector<Name> to_add = {};
     std::vector<Audience*> to_remove = {};
     Charge reservation =
@@ -94,7 +102,9 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   void StartJob();
   void FinishJob(const absl::Status& status);
 
-  absl::Status PlanAdding(Job& job);
+  void PlanSome();
+  void Consider(Name name, Job& job);
+  absl::Status Admit(Job& job);
   void AddSome(size_t count);
   void PlanRemoving(Job& job);
   void RemoveSome();

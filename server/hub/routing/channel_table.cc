@@ -6,16 +6,15 @@ namespace pubhub::hub {
 
 void ChannelTable::Update(const HashedName& name,
                           absl::FunctionRef<void(Topic&)> edit) {
-  const auto entry = by_name_.lazy_emplace(name, [&](const auto& construct) {
-    auto topic = std::make_unique<Topic>();
-    topic->name = std::string(name.name);
-    in_order_.insert(topic.get());
-    construct(std::move(topic));
-  });
-  edit(**entry);
-  if ((*entry)->subscriptions == 0) {
-    in_order_.erase(entry->get());
-    by_name_.erase(entry);
+  Topic* topic = by_name_.Find(name);
+  if (topic == nullptr) {
+    topic = &by_name_.Add(name);
+    in_order_.insert(topic);
+  }
+  edit(*topic);
+  if (topic->subscriptions == 0) {
+    in_order_.erase(topic);
+    by_name_.Erase(name);
   }
 }
 

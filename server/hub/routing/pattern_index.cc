@@ -19,6 +19,11 @@ void PatternIndex::Update(absl::string_view pattern,
   }
 }
 
+void PatternIndex::Scan(absl::string_view first, Visitor visit) const {
+  auto next = by_name_.lower_bound(first);
+  while (next != by_name_.end() && visit(**next, (*next)->glob)) ++next;
+}
+
 void PatternIndex::File(Pattern& pattern) {
   if (!pattern.glob.anchored()) ++unindexed_;
   UpdateBucket(pattern.glob, [&](Bucket& bucket) {

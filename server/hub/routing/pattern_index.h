@@ -4,9 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/btree_set.h"
 #include "absl/functional/function_ref.h"
 #include "server/hub/routing/glob.h"
+#include "server/hub/routing/name_table.h"
 #include "server/hub/routing/radix_tree.h"
 #include "server/hub/routing/topic.h"
 
@@ -38,9 +39,9 @@ class PatternIndex {
     return tried;
   }
 
-  void ForEach(absl::FunctionRef<void(const Topic&, const Glob&)> visit) const {
-    for (const auto& pattern : by_name_) visit(*pattern, pattern->glob);
-  }
+  // Visits patterns in order, from `first` on, while `visit` returns true.
+  using Visitor = absl::FunctionRef<bool(const Topic&, const Glob&)>;
+  void Scan(absl::string_view first, Visitor visit) const;
 
   bool Contains(absl::string_view pattern) const {
     return by_name_.contains(pattern);
@@ -67,8 +68,7 @@ class PatternIndex {
   void Unfile(const Pattern& pattern);
   void UpdateBucket(const Glob& glob, absl::FunctionRef<void(Bucket&)> edit);
 
-  absl::flat_hash_set<std::unique_ptr<Pattern>, ByName::Hash, ByName::Equal>
-      by_name_;
+  absl::btree_set<std::unique_ptr<Pattern>, ByName> by_name_;
   RadixTree<BySuffix> by_prefix_;
   size_t subscriptions_ = 0;
   size_t unindexed_ = 0;

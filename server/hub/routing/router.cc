@@ -95,6 +95,7 @@ absl::Status Router::Join(int worker, std::span<const Interest> interests,
                           absl::FunctionRef<void()> cut) {
   const Lock lock(*this, ShardsToChange(interests));
   RETURN_IF_ERROR(CheckPatternLimit(interests));
+  Prefetch(interests);
   for (const Interest& interest : interests) {
     Update(interest.kind, interest.name,
            [&](Topic& topic) { topic.Join(worker, interest.audience); });
@@ -106,6 +107,7 @@ absl::Status Router::Join(int worker, std::span<const Interest> interests,
 void Router::Leave(int worker, std::span<const Interest> interests,
                    absl::FunctionRef<void()> cut) {
   const Lock lock(*this, ShardsToChange(interests));
+  Prefetch(interests);
   for (const Interest& interest : interests) {
     Update(interest.kind, interest.name,
            [&](Topic& topic) { topic.Leave(worker); });
@@ -134,16 +136,10 @@ Router::PatternCounts Router::CountPatterns() {
   return {patterns_.size(), patterns_.subscriptions()};
 }
 
-Router::PatternCounts Router::CountPatternsIf(
-    absl::FunctionRef<bool(const Glob&)> counts) {
+void Router::ScanPatterns(absl::string_view first,
+                          PatternIndex::Visitor visit) {
   const std::lock_guard lock(shards_[0].mutex);
-  PatternCounts total = {};
-  patterns_.ForEach([&](const Topic& topic, const Glob& glob) {
-    if (counts(glob)) {
-      total = {total.patterns + 1, total.subscriptions + topic.subscriptions};
-    }
-  });
-  return total;
+  patterns_.Scan(first, visit);
 }
 
 void Router::ScanChannels(size_t shard, absl::string_view first,
@@ -159,6 +155,13 @@ Router::ShardSet Router::ShardsToChange(std::span<const Interest> interests) {
     shards |= ShardSet{1} << ShardOf(HashedName(interest.name));
   }
   return shards;
+}
+
+void Router::Prefetch(std::span<const Interest> interests) const {
+  for (const Interest& interest : interests) {
+    const HashedName name(interest.name);
+    shards_[ShardOf(name)].channels.Prefetch(name);
+  }
 }
 
 absl::Status Router::CheckPatternLimit(

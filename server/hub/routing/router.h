@@ -65,7 +65,7 @@ class Router {
     size_t subscriptions;
   };
   PatternCounts CountPatterns();
-  PatternCounts CountPatternsIf(absl::FunctionRef<bool(const Glob&)> counts);
+  void ScanPatterns(absl::string_view first, PatternIndex::Visitor visit);
 
   // ChannelTable::Scan on one shard.
   void ScanChannels(size_t shard, absl::string_view first,
@@ -82,6 +82,7 @@ class Router {
   static size_t ShardOf(const HashedName& name) { return name.Shard(kShards); }
   static ShardSet ShardsToChange(std::span<const Interest> interests);
 
+  void Prefetch(std::span<const Interest> interests) const;
   absl::Status CheckPatternLimit(std::span<const Interest> interests) const;
   void Update(Kind kind, absl::string_view name,
               absl::FunctionRef<void(Topic&)> edit);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -64,20 +65,14 @@ bool Workload::MaySend(size_t publisher) const {
   return in_flight <= (shape_.batches_in_flight - 1) * shape_.batch * copies_;
 }
 
-void Workload::OnDelivery(size_t subscriber, std::string_view payload) {
-  Stamp stamp = {};
-  if (payload.size() != payload_.size()) Fail("a payload has the wrong size");
-  std::memcpy(&stamp, payload.data(), sizeof(stamp));
-  uint64_t& due = due_.at(subscriber * shape_.publishers + stamp.publisher);
-  if (stamp.sequence != due) {
-    Fail(absl::StrCat("got message ", stamp.sequence, " for ", due));
-  }
-  due += stride_;
-  ++delivered_[stamp.publisher];
+void Workload::Sample(const Stamp& stamp) {
+  latencies_.push_back(Nanoseconds() - stamp.sent_at);
   // A prime, so that the sample covers every place in a batch.
-  if (++deliveries_ % 127 == 0 || shape_.batch == 1) {
-    latencies_.push_back(Nanoseconds() - stamp.sent_at);
-  }
+  until_sample_ = shape_.batch * copies_ == 1 ? 1 : 127;
+}
+
+uint64_t Workload::deliveries() const {
+  return std::reduce(delivered_.begin(), delivered_.end());
 }
 
 bool Workload::AllDelivered() const {

@@ -28,6 +28,7 @@ struct Subscription {
 };
 
 int64_t Nanoseconds();
+[[noreturn]] void Fail(std::string_view why);
 
 // The messages of a closed loop, the same for every system: it numbers them,
 // checks each delivery's order, and says when a publisher may send more.
@@ -57,9 +58,18 @@ class Workload {
   }
 
   // Ends the process if the delivery is not the one that was due.
-  void OnDelivery(size_t subscriber, std::string_view payload);
+  void OnDelivery(size_t subscriber, std::string_view payload) {
+    if (payload.size() != payload_.size()) Fail("a payload has the wrong size");
+    Stamp stamp = {};
+    std::memcpy(&stamp, payload.data(), sizeof(stamp));
+    uint64_t& due = due_.at(subscriber * shape_.publishers + stamp.publisher);
+    if (stamp.sequence != due) Fail("a message is missing or out of order");
+    due += stride_;
+    ++delivered_[stamp.publisher];
+    if (--until_sample_ == 0) Sample(stamp);
+  }
 
-  uint64_t deliveries() const { return deliveries_; }
+  uint64_t deliveries() const;
   bool AllDelivered() const;
 
   // Of a sample of the deliveries since the last call, sorted.
@@ -72,6 +82,8 @@ class Workload {
     uint32_t publisher;
   };
 
+  void Sample(const Stamp& stamp);
+
   const Shape shape_;
   const size_t copies_;  // Of each message.
   const size_t stride_;  // Between the messages that one subscriber gets.
@@ -81,11 +93,9 @@ class Workload {
   std::vector<uint64_t> sent_;       // By publisher.
   std::vector<uint64_t> delivered_;  // By publisher.
   std::vector<uint64_t> due_;        // By subscriber and publisher.
-  uint64_t deliveries_ = 0;
+  int until_sample_ = 1;
   std::vector<int64_t> latencies_;
 };
-
-[[noreturn]] void Fail(std::string_view why);
 
 }  // namespace pubhub::bench
 
