@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "server/base/errors.h"
 #include "spdlog/spdlog.h"
 
@@ -36,7 +37,7 @@ Link::Link(Loop& loop, const Settings& settings, Topology& topology,
              {.on_note = [this](const Note& note) { OnNote(note); },
               .on_pong = [this](uint64_t mark) { bus_.OnPong(mark); },
               .on_failure =
-                  [this](absl::string_view cause) { bus_.Drop(cause); }}),
+                  [this](absl::string_view cause) { OnRefused(cause); }}),
       interests_(loop, bus_),
       census_(hub.stations().front().limits()),
       errands_(loop, bus_, hub),
@@ -101,8 +102,14 @@ void Link::GoUp() {
   listener_.on_up();
 }
 
+void Link::OnRefused(absl::string_view error) {
+  bus_.Drop(error);
+  refused_for_memory_ = absl::StartsWith(error, "OOM");
+}
+
 void Link::OnLost(const absl::Status& status) {
   phase_ = kDown;
+  refused_for_memory_ = false;
   SetStatus(status);
   interests_.OnLost();
 }

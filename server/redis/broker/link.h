@@ -31,6 +31,9 @@ class Link {
   // OK while the replica can serve; otherwise why not. Any thread.
   absl::Status status() const;
 
+  // Whether it is down only because a full Redis 8 refuses to subscribe.
+  bool refused_for_memory() const { return refused_for_memory_; }
+
   Bus& bus() { return bus_; }
   Census& census() { return census_; }
   Errands& errands() { return errands_; }
@@ -43,6 +46,7 @@ class Link {
  private:
   void OnConnecting(bool moved);
   void OnRestored();
+  void OnRefused(absl::string_view error);
   void OnLost(const absl::Status& status);
   void OnNote(const Note& note);
   void OnCounts(const Note& note);
@@ -59,6 +63,7 @@ class Link {
   enum { kDown, kRestoring, kAwaitingSnapshots, kUp } phase_ = kDown;
   int64_t missing_snapshots_ = 0;
   int ticks_in_phase_ = 0;
+  bool refused_for_memory_ = false;
   bool moved_ = false;  // And the others have yet to hear of it.
 
   std::atomic<bool> up_ = false;

@@ -65,7 +65,7 @@ void Connection::Greet() {
     greeting_checks_.emplace_back(
         [](const Reply& reply) { return std::string(reply.error()); });
   }
-  writing_ = greeting.bytes();
+  writing_ = std::string(greeting.bytes());
   Write();
   Read();
 }
@@ -104,7 +104,7 @@ void Connection::Send(const Commands& commands, OnReply on_reply) {
     return;
   }
   if (on_reply) awaited_.push_back({commands.count(), std::move(on_reply)});
-  unwritten_ += commands.bytes();
+  unwritten_.append(commands.bytes().data(), commands.bytes().size());
   if (std::exchange(write_deferred_, true)) return;
   loop_.Defer([self = shared_from_this()] {
     self->write_deferred_ = false;

@@ -5,24 +5,45 @@
 
 namespace pubhub::redis {
 
+namespace {
+
+// A line is one letter and a number, and a word is a line and its bytes.
+
+size_t LineSize(size_t number) {
+  size_t size = 4;
+  for (; number >= 10; number /= 10) ++size;
+  return size;
+}
+
+size_t WordSize(absl::string_view word) {
+  return LineSize(word.size()) + word.size() + 2;
+}
+
+char* EndLine(char* out) { return std::copy_n("\r\n", 2, out); }
+
+char* WriteLine(char kind, size_t number, char* out) {
+  *out = kind;
+  return EndLine(std::to_chars(out + 1, out + LineSize(number), number).ptr);
+}
+
+char* WriteWord(absl::string_view word, char* out) {
+  return EndLine(
+      std::copy(word.begin(), word.end(), WriteLine('$', word.size(), out)));
+}
+
+}  // namespace
+
 void Commands::Add(std::initializer_list<absl::string_view> words,
                    size_t more) {
   ++count_;
-  AddNumber('*', words.size() + more);
-  for (const absl::string_view word : words) AddWord(word);
+  size_t size = LineSize(words.size() + more);
+  for (const absl::string_view word : words) size += WordSize(word);
+  char* out = WriteLine('*', words.size() + more, bytes_.Extend(size));
+  for (const absl::string_view word : words) out = WriteWord(word, out);
 }
 
 void Commands::AddWord(absl::string_view word) {
-  AddNumber('$', word.size());
-  bytes_.append(word.data(), word.size()).append("\r\n");
-}
-
-void Commands::AddNumber(char kind, size_t number) {
-  char line[24] = {kind};
-  char* end = std::to_chars(line + 1, line + 22, number).ptr;
-  *end++ = '\r';
-  *end++ = '\n';
-  bytes_.append(line, end - line);
+  WriteWord(word, bytes_.Extend(WordSize(word)));
 }
 
 absl::string_view Reply::text(size_t index) const {

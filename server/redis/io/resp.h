@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "hiredis/hiredis.h"
+#include "server/base/buffer.h"
 
 namespace pubhub::redis {
 
@@ -25,15 +26,14 @@ class Commands {
   // Starts a command with `words`; `more` calls of AddWord must follow.
   void Add(std::initializer_list<absl::string_view> words, size_t more = 0);
   void AddWord(absl::string_view word);
-  void Reserve(size_t bytes) { bytes_.reserve(bytes); }
+  // Makes room for `bytes` more.
+  void Reserve(size_t bytes) { bytes_.Reserve(bytes); }
 
-  const std::string& bytes() const { return bytes_; }
+  absl::string_view bytes() const { return bytes_.view(); }
   size_t count() const { return count_; }
 
  private:
-  void AddNumber(char kind, size_t number);
-
-  std::string bytes_;
+  Buffer bytes_;
   size_t count_ = 0;
 };
 

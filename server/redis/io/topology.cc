@@ -69,9 +69,7 @@ absl::StatusOr<Address> Topology::MasterOf(absl::string_view key) const {
 }
 
 bool Topology::IsMaster(const Address& address) const {
-  return std::ranges::any_of(owners_, [&](const Owner& owner) {
-    return owner.address != nullptr && *owner.address == address;
-  });
+  return masters_.contains(address.ToString());
 }
 
 void Topology::OnMoved(absl::string_view error, const Address& source) {
@@ -173,16 +171,19 @@ void Topology::OnClusterNodes(absl::string_view nodes, const Address& source) {
 
 void Topology::Claim(size_t first_slot, size_t last_slot,
                      const Address& address, uint64_t epoch) {
-  const auto shared = std::make_shared<const Address>(address);
+  std::weak_ptr<const Address>& known = masters_[address.ToString()];
+  std::shared_ptr<const Address> master = known.lock();
+  if (master == nullptr) known = master = std::make_shared<Address>(address);
   for (size_t slot = first_slot; slot <= last_slot && slot < owners_.size();
        ++slot) {
     Owner& owner = owners_[slot];
     if (epoch < owner.epoch) continue;
     owner.epoch = epoch;
-    if (owner.address == nullptr || *owner.address != address) {
-      owner.address = shared;
-    }
+    if (owner.address != master) owner.address = master;
   }
+  master.reset();
+  std::erase_if(masters_,
+                [](const auto& entry) { return entry.second.expired(); });
 }
 
 bool Topology::Check(const absl::Status& status, const Reply& reply) {

@@ -52,6 +52,8 @@ class Topology {
   Loop& loop_;
   const Settings& settings_;
   std::vector<Owner> owners_;  // By slot; without Cluster there is one.
+  // By address. Each lives while it owns a slot.
+  std::map<std::string, std::weak_ptr<const Address>> masters_;
   std::map<std::string, Scout> scouts_;  // By address.
   absl::Status last_failure_;
   size_t ticks_ = 0;

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/pipe/refusals.h"
 
@@ -75,11 +74,9 @@ void RedisStore::Run(const std::string& key, Commands call,
                      Callback<Result> done, Decode decode) {
   loop_.Post([this, stem = StemOf(key), call = std::move(call),
               done = std::move(done), decode]() mutable {
-    // A full Redis 8 refuses to subscribe, and only draining pipes can end
-    // that.
+    // Only draining pipes can end a refusal for want of memory.
     const absl::Status link = link_.status();
-    if (!link.ok() && !absl::StrContains(link.message(), ": OOM "))
-      return done(link);
+    if (!link.ok() && !link_.refused_for_memory()) return done(link);
     runner_.Run(std::move(stem), std::move(call),
                 [this, done = std::move(done), decode](
                     const absl::Status& status, const Reply& reply) mutable {
@@ -107,7 +104,7 @@ void RedisStore::Send(Executor& caller, const std::string& key,
        pipe::NewLineage(), absl::StrCat(limits_.pipe_bytes),
        absl::StrCat(append.payloads.bytes()), Flag(closing)},
       closing ? 1 : append.payloads.count());
-  call.Reserve(call.bytes().size() + append.payloads.weight());
+  call.Reserve(append.payloads.weight());
   if (closing) call.AddWord(*append.close);
   append.payloads.ForEach(
       [&](absl::string_view payload) { call.AddWord(payload); });
