@@ -59,7 +59,7 @@ Server::Server(Options options, ListeningSocket socket)
     : options_(std::move(options)),
       budget_(options_.limits.memory_bytes),
       listener_(std::move(socket)),
-      dispatcher_(listener_, options_.limits.streams) {}
+      dispatcher_(listener_, options_.limits) {}
 
 absl::Status Server::Serve(const Clock& clock) {
   ASSIGN_OR_RETURN(

@@ -55,7 +55,7 @@ absl::Status Acknowledger::Flush() {
   absl::Status status =
       connection_->Call(PipeMethod("PipeAck"), request, nullptr);
   lock.lock();
-  unsent_ |= IsTransient(status);
+  unsent_ |= IsTransient(status) || IsServerFull(status);
   return status;
 }
 

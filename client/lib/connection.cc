@@ -157,6 +157,11 @@ bool IsTransient(const absl::Status& status) {
          absl::IsInternal(status);
 }
 
+bool IsServerFull(const absl::Status& status) {
+  const std::string reason = ErrorReason(status);
+  return reason == "MEMORY_FULL" || reason == "TOO_MANY_STREAMS";
+}
+
 absl::Status Annotate(const absl::Status& status, absl::StatusCode code,
                       std::string_view more) {
   absl::Status result(code, absl::StrFormat("%s; %s", status.message(), more));

@@ -75,8 +75,7 @@ class PipeReceiver::Impl {
   }
 
   bool WaitToRetry(const absl::Status& status, internal::Backoff& outage) {
-    return (internal::IsTransient(status) ||
-            ErrorReason(status) == "TOO_MANY_STREAMS") &&
+    return (internal::IsTransient(status) || internal::IsServerFull(status)) &&
            outage.elapsed() < connection_->options().retry_for &&
            stop_.Pause(outage.NextPause());
   }

@@ -40,8 +40,8 @@ class PipeSender::Impl {
       absl::Status status =
           CallThroughOutages("PipeSend", request, &response, ended_);
       if (status.ok()) Advance(response.position());
-      const std::string reason = ErrorReason(status);
-      if ((reason != "PIPE_FULL" && reason != "MEMORY_FULL") ||
+      if ((ErrorReason(status) != "PIPE_FULL" &&
+           !internal::IsServerFull(status)) ||
           full.elapsed() >= options_.wait_while_full) {
         // The refusal of a repeat says nothing of the first attempt.
         if (in_doubt_) failure_.Update(status);

@@ -21,10 +21,8 @@ constexpr size_t kRestoreRequestBytes = 512 << 10;
 // Falling behind and a full server pass too, and so does a stream that ended
 // while it was being restored.
 bool WorthReconnecting(const absl::Status& status) {
-  const std::string reason = ErrorReason(status);
-  return internal::IsTransient(status) || absl::IsNotFound(status) ||
-         reason == "SLOW_SUBSCRIBER" || reason == "TOO_MANY_STREAMS" ||
-         reason == "MEMORY_FULL";
+  return internal::IsTransient(status) || internal::IsServerFull(status) ||
+         absl::IsNotFound(status) || ErrorReason(status) == "SLOW_SUBSCRIBER";
 }
 
 Gap GapFrom(const v1::Gap& gap) {

@@ -56,6 +56,8 @@ absl::Status Channels(const Backend& backend, const Caller& caller,
     return Error(reason::kBadRequest,
                  "the page_token is not one that this service gave");
   }
+  call.Hold(std::min(query.page_size * backend.limits.name_bytes,
+                     hub::kMaxPageBytes));
   return Inspect(
       backend, call, [&call, query = std::move(query)](hub::Router& router) {
         hub::ListChannels(call.executor(), router, query,

@@ -23,6 +23,9 @@ struct Limits {
     return std::clamp(kDefaultPipeTtl, min_pipe_ttl, max_pipe_ttl);
   }
 
+  // For unary calls under way and their unread answers, beside `memory_bytes`.
+  size_t unary_bytes() const { return std::max(memory_bytes / 4, 16 * kMiB); }
+
   size_t payload_bytes = kMiB;
   size_t request_bytes = 4 * kMiB;
   size_t name_bytes = 1000;

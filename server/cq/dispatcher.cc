@@ -49,6 +49,13 @@ void Dispatcher::AwaitCall(Site& site) {
   }
 }
 
+absl::Status Dispatcher::AdmitUnary() const {
+  if (unary_bytes_ < max_unary_bytes_) return absl::OkStatus();
+  return Error(reason::kMemoryFull,
+               "calls under way and answers that are not read fill their ",
+               max_unary_bytes_, " bytes (a quarter of --max-memory)");
+}
+
 absl::Status Dispatcher::AdmitStream() {
   const std::lock_guard lock(mutex_);
   if (!refusal_.ok()) return refusal_;

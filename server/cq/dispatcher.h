@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "google/protobuf/descriptor.h"
 #include "grpcpp/impl/service_type.h"
+#include "server/base/limits.h"
 #include "server/cq/call.h"
 #include "server/cq/listener.h"
 
@@ -35,8 +36,10 @@ class Dispatcher final : public grpc::Service {
     std::deque<Site> sites;
   };
 
-  Dispatcher(Listener& listener, size_t max_streams)
-      : listener_(listener), max_streams_(max_streams) {}
+  Dispatcher(Listener& listener, const Limits& limits)
+      : listener_(listener),
+        max_streams_(limits.streams),
+        max_unary_bytes_(limits.unary_bytes()) {}
 
   // `name` is the method's full name, as in "pubhub.v1.PipeService.PipeAck".
   void AddUnary(const std::string& name, UnaryHandler handler);
@@ -59,12 +62,15 @@ class Dispatcher final : public grpc::Service {
 
   Method& Add(const std::string& name);
   void AwaitCall(Site& site);
+  absl::Status AdmitUnary() const;
   absl::Status AdmitStream();
   void ReleaseStream();
 
   Listener& listener_;
   const size_t max_streams_;
+  const size_t max_unary_bytes_;
   std::deque<Method> methods_;
+  std::atomic<size_t> unary_bytes_ = 0;
 
   std::mutex mutex_;
   std::condition_variable no_streams_;

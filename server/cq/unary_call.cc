@@ -6,6 +6,15 @@
 
 namespace pubhub::cq {
 
+namespace {
+
+// What gRPC and the handler keep for a call.
+constexpr size_t kCallOverhead = 8 * kKiB;
+
+}  // namespace
+
+UnaryCall::~UnaryCall() { site_.dispatcher.unary_bytes_ -= held_bytes_; }
+
 void UnaryCall::Await(Site& site) {
   auto* call = new UnaryCall(site);
   grpc::ServerCompletionQueue* queue = site.worker.queue();
@@ -21,20 +30,31 @@ void UnaryCall::Complete(bool ok) {
   }
   Accept();
   site_.stats.received.Add();
-  const absl::Status status =
-      site_.dispatcher.methods()[site_.method].handle_unary(*this);
+  absl::Status status = site_.dispatcher.AdmitUnary();
+  if (status.ok()) {
+    Hold(request_.Length());
+    status = site_.dispatcher.methods()[site_.method].handle_unary(*this);
+  }
   if (!status.ok()) Fail(status);
+}
+
+void UnaryCall::Hold(size_t bytes) {
+  const size_t before = std::exchange(held_bytes_, kCallOverhead + bytes);
+  site_.dispatcher.unary_bytes_ += held_bytes_ - before;
 }
 
 void UnaryCall::Reply(const google::protobuf::MessageLite& response) {
   site_.stats.sent.Add();
   Record(absl::StatusCode::kOk);
-  writer_.Finish(Serialize(response), grpc::Status::OK,
-                 static_cast<Tag*>(this));
+  const grpc::ByteBuffer answer = Serialize(response);
+  Hold(answer.Length());
+  writer_.Finish(answer, grpc::Status::OK, static_cast<Tag*>(this));
 }
 
 void UnaryCall::Fail(const absl::Status& status) {
   Record(status.code());
+  request_.Clear();
+  site_.dispatcher.unary_bytes_ -= std::exchange(held_bytes_, 0);
   writer_.FinishWithError(Explain(status), static_cast<Tag*>(this));
 }
 

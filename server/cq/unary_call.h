@@ -17,6 +17,10 @@ class UnaryCall final : public Call, private Tag {
 
   grpc::ByteBuffer& request() { return request_; }
 
+  // The call holds about `bytes` now. While all calls together hold too much,
+  // new ones are refused.
+  void Hold(size_t bytes);
+
   void Reply(const google::protobuf::MessageLite& response);
   void Fail(const absl::Status& status);
 
@@ -30,12 +34,13 @@ class UnaryCall final : public Call, private Tag {
 
  private:
   using Call::Call;
-  ~UnaryCall() = default;
+  ~UnaryCall();
 
   void Complete(bool ok) override;
 
   grpc::ByteBuffer request_;
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer_{&context_};
+  size_t held_bytes_ = 0;
   bool accepted_ = false;
 };
 

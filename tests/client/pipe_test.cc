@@ -47,6 +47,22 @@ TEST_F(PipeClientTest, ASendWhoseAnswerIsLostIsNotDoubled) {
   EXPECT_EQ(rpc.PipeInfo("p")->message_count(), 1);
 }
 
+TEST_F(PipeClientTest, ASendInDoubtWhoseRepeatIsRefusedRulesOutACleanClose) {
+  PipeSender sender(Connect(), {"p"});
+  relay_.Mute();
+  std::jthread sending([&] {
+    EXPECT_EQ(ErrorReason(sender.Send("in doubt")), "PAYLOAD_TOO_LARGE");
+  });
+  EXPECT_TRUE(
+      Eventually([&] { return Direct().PipeInfo("p")->message_count() == 1; }));
+  options_.limits.payload_bytes = 1;
+  Restart();
+  sending.join();
+
+  EXPECT_FALSE(sender.Close().ok());
+  EXPECT_EQ(Direct().PipeInfo("p").outcome, "NO_SUCH_PIPE");
+}
+
 TEST_F(PipeClientTest, BothEndsReportARestartAsDataLoss) {
   const Client client = Connect();
   PipeSender sender(client, {"p"});

@@ -1,5 +1,6 @@
 // Each limit, just below and just above, at its default where that is quick.
 
+#include "grpc/health/v1/health.pb.h"
 #include "tests/support/service_test.h"
 
 namespace pubhub::test {
@@ -156,6 +157,53 @@ TEST_P(LimitsTest, ALongPatternDoesNotMakeAnEventThatClientsRefuse) {
   Events events = out().PSubscribe({stars});
   in().Publish(BatchOf(Names(1000, "a"), "x"));
   EXPECT_TRUE(events.Next(1000) == Names(1000, stars + " a: x"));
+}
+
+TEST_P(LimitsTest, AnswersThatAreNotRead) {
+  options_.limits.memory_bytes = 64 * kMiB;
+  v1::PubSubInfoRequest request;
+  for (int i = 0; i < 1000; ++i) {
+    request.mutable_num_sub()->add_channels(std::string(1000, 'c'));
+  }
+  grpc::ChannelArguments small_window;
+  small_window.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  Rpc deaf(in_address(), "", small_window);
+
+  // Each takes just under 1 of the 16 MiB.
+  std::deque<Reader<v1::PubSubInfoResponse>> unread;
+  for (int i = 0; i < 17; ++i) {
+    EXPECT_EQ(in().Publish("a", "x"), 0);
+    unread.push_back(deaf.Stream<v1::PubSubInfoResponse>(
+        "/pubhub.v1.PubSubService/PubSubInfo", request));
+    unread.back().AwaitHeaders();
+  }
+  EXPECT_THAT(in().Publish(BatchOf({"a"}, "x")),
+              Refused("MEMORY_FULL", "--max-memory"));
+
+  unread.pop_back();
+  EXPECT_TRUE(Eventually([&] { return in().Publish("a", "x") == 0; }));
+}
+
+TEST_P(LimitsTest, HealthWatchesLeaveHalfOfTheStreams) {
+  options_.limits.streams = 2;
+  using Health = grpc::health::v1::HealthCheckResponse;
+  const auto watch = [&] {
+    return out().Stream<Health>("/grpc.health.v1.Health/Watch",
+                                grpc::health::v1::HealthCheckRequest());
+  };
+  Health health;
+  Reader<Health> first = watch();
+  ASSERT_TRUE(first.Read(health));
+  EXPECT_EQ(health.status(), Health::SERVING);
+
+  Reader<Health> second = watch();
+  EXPECT_FALSE(second.Read(health));
+  EXPECT_THAT(second.status().error_message(),
+              HasSubstr("half of the streams"));
+  EXPECT_TRUE(Eventually([&] {
+    return out().Open(Text<v1::SubscribeRequest>("channels: 'a'")).Next() ==
+           "subscribed 1";
+  }));
 }
 
 TEST(MemoryLimitTest, FullPipesLeaveRoomForOthersAndLoseNothing) {

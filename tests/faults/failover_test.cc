@@ -47,6 +47,18 @@ TEST_F(SentinelTest, TheMasterIsDeposedButKeepsTakingWrites) {
   EXPECT_EQ(traffic.Finish(), StatusCode::kOk);
 }
 
+TEST_F(SentinelTest, ALossIsToldEvenWhileTheStandbyDoesNotConfirm) {
+  StartTwo(url());
+  ASSERT_EQ(On(0).Send("p", {"lost"}).outcome, "OK");
+  standby_.Signal(SIGSTOP);
+  master_.Call({"DEL", "pubhub:Pipe:{default:p}:m"});
+
+  EXPECT_EQ(On(0).Send("p", {"next"}).outcome, "PIPE_EXPIRED");
+  EXPECT_EQ(On(0).Send("q", {"x"}).outcome, "OUTCOME_UNKNOWN");
+  EXPECT_TRUE(Eventually([&] { return On(0).Send("q", {}).outcome == "OK"; }))
+      << "the standby is given up on";
+}
+
 class ClusterTest : public ReplicaTest {
  protected:
   static constexpr char kChannels[] = "{pubhub}";

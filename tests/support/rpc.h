@@ -160,6 +160,19 @@ class Rpc {
   std::string Raw(const std::string& path, const std::string& request,
                   std::string* response = nullptr);
 
+  // Calls any method as a server stream, whose responses wait until they are
+  // read.
+  template <typename Response, typename Request>
+  Reader<Response> Stream(const char* path, const Request& request) {
+    using grpc::internal::RpcMethod;
+    auto call = std::make_unique<CallState>(token_);
+    std::unique_ptr<grpc::ClientReader<Response>> reader(
+        grpc::internal::ClientReaderFactory<Response>::Create(
+            channel_.get(), RpcMethod(path, RpcMethod::SERVER_STREAMING),
+            &call->context, request));
+    return {std::move(call), std::move(reader)};
+  }
+
   v1::PubSubService::Stub& pubsub() { return *pubsub_; }
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
 

@@ -13,7 +13,7 @@ namespace pubhub::hub {
 namespace {
 
 constexpr size_t kNameBytesPerStep = 128 * kKiB;
-constexpr size_t kMaxPageBytes = kMaxResponseBytes / 2;
+
 constexpr size_t kBytesPerName = 8;
 
 // Goes through the shards one after another, keeping the smallest names so far.

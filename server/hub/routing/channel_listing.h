@@ -6,9 +6,12 @@
 #include <vector>
 
 #include "server/base/executor.h"
+#include "server/base/limits.h"
 #include "server/hub/routing/router.h"
 
 namespace pubhub::hub {
+
+inline constexpr size_t kMaxPageBytes = kMaxResponseBytes / 2;
 
 struct ChannelQuery {
   std::string pattern;  // Empty for all.
