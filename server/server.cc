@@ -71,8 +71,9 @@ absl::Status Server::Serve(const Clock& clock) {
   grpc::ServerBuilder builder;
   Tune(builder, options_.limits);
   for (int i = 0; i < options_.threads; ++i) {
-    workers_.push_back(
-        std::make_unique<cq::Worker>(clock, i, builder.AddCompletionQueue()));
+    workers_.push_back(std::make_unique<cq::Worker>(
+        clock, i, builder.AddCompletionQueue(),
+        options_.limits.unread_bytes(options_.threads)));
   }
   RETURN_IF_ERROR(Assemble(clock));
   builder.RegisterService(&dispatcher_);

@@ -69,9 +69,15 @@ class PipeSender::Impl {
     // After an outage that has been waited out in vain, one attempt is enough.
     internal::StopSignal stop;
     if (!failure_.ok()) stop.Raise();
-    absl::Status status = CallThroughOutages(
-        "PipeClose", internal::ToBuffer(request.SerializeAsString()), nullptr,
-        stop);
+    const grpc::ByteBuffer bytes =
+        internal::ToBuffer(request.SerializeAsString());
+    Backoff full;
+    absl::Status status;
+    do {
+      status = CallThroughOutages("PipeClose", bytes, nullptr, stop);
+    } while (internal::IsServerFull(status) &&
+             full.elapsed() < connection_->options().retry_for &&
+             stop.Pause(full.NextPause()));
     closed_ = status.ok();
     if (closed_ || !error.empty()) {
       ended_.Raise();

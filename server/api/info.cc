@@ -56,10 +56,11 @@ absl::Status Channels(const Backend& backend, const Caller& caller,
     return Error(reason::kBadRequest,
                  "the page_token is not one that this service gave");
   }
-  call.Hold(std::min(query.page_size * backend.limits.name_bytes,
-                     hub::kMaxPageBytes));
   return Inspect(
-      backend, call, [&call, query = std::move(query)](hub::Router& router) {
+      backend, call,
+      [&backend, &call, query = std::move(query)](hub::Router& router) {
+        call.Hold(std::min(query.page_size * backend.limits.name_bytes,
+                           hub::kMaxPageBytes));
         hub::ListChannels(call.executor(), router, query,
                           [&call](absl::StatusOr<hub::ChannelPage> page) {
                             call.Reply(ResponseWith(*std::move(page)));

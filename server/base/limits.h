@@ -23,8 +23,14 @@ struct Limits {
     return std::clamp(kDefaultPipeTtl, min_pipe_ttl, max_pipe_ttl);
   }
 
-  // For unary calls under way and their unread answers, beside `memory_bytes`.
-  size_t unary_bytes() const { return std::max(memory_bytes / 4, 16 * kMiB); }
+  // These two come on top of `memory_bytes`: for all unary calls that wait for
+  // their answers, and for one worker's answers that wait for their clients.
+  size_t unanswered_bytes() const {
+    return std::max(memory_bytes / 4, 16 * kMiB);
+  }
+  size_t unread_bytes(int workers) const {
+    return std::max(memory_bytes / 8 / workers, 16 * kMiB);
+  }
 
   size_t payload_bytes = kMiB;
   size_t request_bytes = 4 * kMiB;

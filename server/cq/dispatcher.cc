@@ -50,10 +50,10 @@ void Dispatcher::AwaitCall(Site& site) {
 }
 
 absl::Status Dispatcher::AdmitUnary() const {
-  if (unary_bytes_ < max_unary_bytes_) return absl::OkStatus();
+  if (unanswered_bytes_ < max_unanswered_bytes_) return absl::OkStatus();
   return Error(reason::kMemoryFull,
-               "calls under way and answers that are not read fill their ",
-               max_unary_bytes_, " bytes (a quarter of --max-memory)");
+               "calls that wait for their answers fill their ",
+               max_unanswered_bytes_, " bytes (a quarter of --max-memory)");
 }
 
 absl::Status Dispatcher::AdmitStream() {

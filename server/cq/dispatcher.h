@@ -39,7 +39,7 @@ class Dispatcher final : public grpc::Service {
   Dispatcher(Listener& listener, const Limits& limits)
       : listener_(listener),
         max_streams_(limits.streams),
-        max_unary_bytes_(limits.unary_bytes()) {}
+        max_unanswered_bytes_(limits.unanswered_bytes()) {}
 
   // `name` is the method's full name, as in "pubhub.v1.PipeService.PipeAck".
   void AddUnary(const std::string& name, UnaryHandler handler);
@@ -68,9 +68,9 @@ class Dispatcher final : public grpc::Service {
 
   Listener& listener_;
   const size_t max_streams_;
-  const size_t max_unary_bytes_;
+  const size_t max_unanswered_bytes_;
   std::deque<Method> methods_;
-  std::atomic<size_t> unary_bytes_ = 0;
+  std::atomic<size_t> unanswered_bytes_ = 0;
 
   std::mutex mutex_;
   std::condition_variable no_streams_;

@@ -13,7 +13,9 @@ constexpr size_t kCallOverhead = 8 * kKiB;
 
 }  // namespace
 
-UnaryCall::~UnaryCall() { site_.dispatcher.unary_bytes_ -= held_bytes_; }
+UnaryCall::~UnaryCall() {
+  if (unread_.has_value()) site_.worker.unread_answers().Remove(*unread_);
+}
 
 void UnaryCall::Await(Site& site) {
   auto* call = new UnaryCall(site);
@@ -40,21 +42,27 @@ void UnaryCall::Complete(bool ok) {
 
 void UnaryCall::Hold(size_t bytes) {
   const size_t before = std::exchange(held_bytes_, kCallOverhead + bytes);
-  site_.dispatcher.unary_bytes_ += held_bytes_ - before;
+  site_.dispatcher.unanswered_bytes_ += held_bytes_ - before;
+}
+
+void UnaryCall::Release() {
+  request_.Clear();
+  site_.dispatcher.unanswered_bytes_ -= std::exchange(held_bytes_, 0);
 }
 
 void UnaryCall::Reply(const google::protobuf::MessageLite& response) {
   site_.stats.sent.Add();
   Record(absl::StatusCode::kOk);
   const grpc::ByteBuffer answer = Serialize(response);
-  Hold(answer.Length());
+  Release();
+  unread_ = site_.worker.unread_answers().Add(context_,
+                                              kCallOverhead + answer.Length());
   writer_.Finish(answer, grpc::Status::OK, static_cast<Tag*>(this));
 }
 
 void UnaryCall::Fail(const absl::Status& status) {
   Record(status.code());
-  request_.Clear();
-  site_.dispatcher.unary_bytes_ -= std::exchange(held_bytes_, 0);
+  Release();
   writer_.FinishWithError(Explain(status), static_cast<Tag*>(this));
 }
 

@@ -1,6 +1,8 @@
 #ifndef PUBHUB_SERVER_CQ_UNARY_CALL_H_
 #define PUBHUB_SERVER_CQ_UNARY_CALL_H_
 
+#include <optional>
+
 #include "grpcpp/support/async_unary_call.h"
 #include "server/base/executor.h"
 #include "server/cq/call.h"
@@ -17,8 +19,8 @@ class UnaryCall final : public Call, private Tag {
 
   grpc::ByteBuffer& request() { return request_; }
 
-  // The call holds about `bytes` now. While all calls together hold too much,
-  // new ones are refused.
+  // Until it is answered, the call holds about `bytes`. While all such calls
+  // together hold too much, new ones are refused.
   void Hold(size_t bytes);
 
   void Reply(const google::protobuf::MessageLite& response);
@@ -37,10 +39,12 @@ class UnaryCall final : public Call, private Tag {
   ~UnaryCall();
 
   void Complete(bool ok) override;
+  void Release();
 
   grpc::ByteBuffer request_;
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> writer_{&context_};
   size_t held_bytes_ = 0;
+  std::optional<UnreadAnswers::Ticket> unread_;
   bool accepted_ = false;
 };
 

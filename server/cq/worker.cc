@@ -18,8 +18,11 @@ constexpr std::chrono::milliseconds kGatherTime(1);
 }  // namespace
 
 Worker::Worker(const Clock& clock, int index,
-               std::unique_ptr<grpc::ServerCompletionQueue> queue)
-    : Executor(clock, index), queue_(std::move(queue)) {}
+               std::unique_ptr<grpc::ServerCompletionQueue> queue,
+               size_t max_unread_bytes)
+    : Executor(clock, index),
+      queue_(std::move(queue)),
+      unread_answers_(max_unread_bytes) {}
 
 void Worker::Start() {
   thread_ = std::thread([this] {

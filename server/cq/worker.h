@@ -10,6 +10,7 @@
 #include "grpcpp/completion_queue.h"
 #include "server/base/executor.h"
 #include "server/cq/tag.h"
+#include "server/cq/unread_answers.h"
 
 namespace pubhub::cq {
 
@@ -21,7 +22,8 @@ class StreamCall;
 class Worker final : public Executor, private Tag {
  public:
   Worker(const Clock& clock, int index,
-         std::unique_ptr<grpc::ServerCompletionQueue> queue);
+         std::unique_ptr<grpc::ServerCompletionQueue> queue,
+         size_t max_unread_bytes);
   ~Worker() override { Stop(); }
 
   void Start();
@@ -34,8 +36,9 @@ class Worker final : public Executor, private Tag {
 
   grpc::ServerCompletionQueue* queue() { return queue_.get(); }
 
-  // The streams that are open on this worker. Own thread.
+  // The calls that wait on this worker for their clients. Own thread.
   absl::flat_hash_set<StreamCall*>& streams() { return streams_; }
+  UnreadAnswers& unread_answers() { return unread_answers_; }
 
  private:
   void Wake() override;
@@ -48,6 +51,7 @@ class Worker final : public Executor, private Tag {
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   grpc::Alarm alarm_;
   absl::flat_hash_set<StreamCall*> streams_;
+  UnreadAnswers unread_answers_;
   std::thread thread_;
 };
 

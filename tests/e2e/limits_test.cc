@@ -159,7 +159,8 @@ TEST_P(LimitsTest, ALongPatternDoesNotMakeAnEventThatClientsRefuse) {
   EXPECT_TRUE(events.Next(1000) == Names(1000, stars + " a: x"));
 }
 
-TEST_P(LimitsTest, AnswersThatAreNotRead) {
+TEST_P(LimitsTest, AnswersThatAreNotReadCostOnlyTheirClient) {
+  options_.threads = 1;
   options_.limits.memory_bytes = 64 * kMiB;
   v1::PubSubInfoRequest request;
   for (int i = 0; i < 1000; ++i) {
@@ -172,16 +173,16 @@ TEST_P(LimitsTest, AnswersThatAreNotRead) {
   // Each takes just under 1 of the 16 MiB.
   std::deque<Reader<v1::PubSubInfoResponse>> unread;
   for (int i = 0; i < 17; ++i) {
-    EXPECT_EQ(in().Publish("a", "x"), 0);
     unread.push_back(deaf.Stream<v1::PubSubInfoResponse>(
         "/pubhub.v1.PubSubService/PubSubInfo", request));
     unread.back().AwaitHeaders();
+    EXPECT_EQ(in().Publish("a", "x"), 0);
   }
-  EXPECT_THAT(in().Publish(BatchOf({"a"}, "x")),
-              Refused("MEMORY_FULL", "--max-memory"));
 
-  unread.pop_back();
-  EXPECT_TRUE(Eventually([&] { return in().Publish("a", "x") == 0; }));
+  v1::PubSubInfoResponse answer;
+  EXPECT_FALSE(unread[0].Read(answer));
+  EXPECT_EQ(unread[0].status().error_code(), grpc::CANCELLED);
+  EXPECT_TRUE(unread[1].Read(answer));
 }
 
 TEST_P(LimitsTest, HealthWatchesLeaveHalfOfTheStreams) {

@@ -47,6 +47,29 @@ TEST_F(StandaloneTest, RedisIsFrozen) {
   EXPECT_EQ(waiting.Next(), "still open");
 }
 
+TEST_F(StandaloneTest, CallsThatWaitForRedisAreBounded) {
+  AwaitReady(
+      StartReplica(redis_.url(), {"--max-memory", "64MiB"}).admin_port());
+  const v1::PublishRequest large =
+      BatchOf({"a", "b", "c"}, std::string(kMiB, 'x'));
+  Rpc rpc = On(0);
+  redis_.Signal(SIGSTOP);
+
+  // Six fill the 16 MiB.
+  std::atomic<int> refused = 0;
+  std::deque<std::jthread> calls;
+  for (int i = 0; i < 8; ++i) {
+    calls.emplace_back([&] {
+      if (rpc.Publish(large).outcome == "MEMORY_FULL") ++refused;
+    });
+  }
+  calls.clear();
+  EXPECT_EQ(refused, 2);
+
+  redis_.Signal(SIGCONT);
+  EXPECT_TRUE(Eventually([&] { return rpc.Publish(large).outcome == "OK"; }));
+}
+
 TEST_F(StandaloneTest, ConnectionsAreKilled) {
   Traffic traffic = StartTraffic(redis_.url());
   for (const char* type : {"pubsub", "normal", "pubsub"}) {

@@ -12,6 +12,7 @@ namespace pubhub::hub {
 namespace {
 
 constexpr size_t kNamesPerStep = 256;
+constexpr size_t kBytesToPlanAName = 112;
 
 // What a subscription takes if it is the only one to its name.
 size_t MemoryFor(Kind kind, absl::string_view name) {
@@ -23,7 +24,7 @@ size_t MemoryWhileWaiting(const Change& change) {
   size_t bytes = 8 * kKiB;  // The call that waits for it.
   for (const auto& names : change.names) {
     for (const std::string& name : names)
-      bytes += sizeof(std::string) + name.size();
+      bytes += kBytesToPlanAName + name.size();
   }
   return bytes;
 }
@@ -81,8 +82,10 @@ void Subscriber::StartJob() {
     PlanRemoving(job);
     return RemoveSome();
   }
-  job.plan.seen.reserve(job.change.size());
-  job.to_add.reserve(job.change.size());
+  const size_t likely =
+      std::min(job.change.size(), station_.limits().subscriptions_per_stream);
+  job.plan.seen.reserve(likely);
+  job.to_add.reserve(likely);
   PlanSome();
 }
 
@@ -107,13 +110,17 @@ void Subscriber::PlanSome() {
                  : Name(kPattern, patterns[next - channels.size()]),
              job);
   }
+  if (const absl::Status status = CheckPlan(job); !status.ok()) {
+    return FinishJob(status);
+  }
   if (next < job.change.size()) {
     return station_.executor().Yield(
         [self = shared_from_this()] { self->PlanSome(); });
   }
-  if (const absl::Status status = Admit(job); !status.ok()) {
-    return FinishJob(status);
-  }
+  job.reservation = station_.budget().NewReservation();
+  const absl::Status room = station_.budget().Reserve(
+      job.reservation, job.plan.memory, MemoryBudget::Use::kSmall);
+  if (!room.ok()) return FinishJob(room);
   // Only the router can refuse unindexed patterns, so all go into the first
   // step.
   AddSome(std::max(kNamesPerStep, std::exchange(job.plan, {}).unindexed));
@@ -130,17 +137,13 @@ void Subscriber::Consider(Name name, Job& job) {
   }
 }
 
-absl::Status Subscriber::Admit(Job& job) {
-  const size_t total = seats_.size() + job.to_add.size();
-  if (total > station_.limits().subscriptions_per_stream) {
-    return Error(reason::kTooManySubscriptions, "the stream would have ", total,
-                 " subscriptions; the limit is ",
-                 station_.limits().subscriptions_per_stream,
-                 " (--max-subscriptions)");
-  }
-  job.reservation = station_.budget().NewReservation();
-  return station_.budget().Reserve(job.reservation, job.plan.memory,
-                                   MemoryBudget::Use::kSmall);
+absl::Status Subscriber::CheckPlan(const Job& job) const {
+  if (outbox_.ended()) return NoSuchSubscriber();
+  const size_t limit = station_.limits().subscriptions_per_stream;
+  if (seats_.size() + job.to_add.size() <= limit) return absl::OkStatus();
+  return Error(reason::kTooManySubscriptions,
+               "the stream would pass its limit of ", limit,
+               " subscriptions (--max-subscriptions)");
 }
 
 void Subscriber::AddSome(size_t count) {

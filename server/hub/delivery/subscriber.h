@@ -104,7 +104,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
 
   void PlanSome();
   void Consider(Name name, Job& job);
-  absl::Status Admit(Job& job);
+  absl::Status CheckPlan(const Job& job) const;
   void AddSome(size_t count);
   void PlanRemoving(Job& job);
   void RemoveSome();
