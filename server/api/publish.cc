@@ -49,11 +49,12 @@ class PublishStream final : public GuardedStream {
     RETURN_IF_ERROR(MayPublish(caller_, *batch));
     Answer* answer = &answers_.emplace_back(Answer{batch->message_count()});
     unanswered_messages_ += answer->messages;
+    const auto read_on = [this] {
+      may_read_ = true;
+      ReadIfRoom();
+    };
     backend_.broker.Publish(
-        executor(), std::move(batch), WhileOpen([this] {
-          may_read_ = true;
-          ReadIfRoom();
-        }),
+        executor(), std::move(batch), {WhileOpen(read_on), broken_},
         WhileOpen([this, answer](
                       const absl::StatusOr<v1::PublishResponse>& response) {
           if (response.ok()) {
@@ -98,6 +99,7 @@ class PublishStream final : public GuardedStream {
   std::deque<Answer> answers_;  // In request order.
   size_t unanswered_messages_ = 0;
   bool may_read_ = false;
+  const std::shared_ptr<bool> broken_ = std::make_shared<bool>();
   std::optional<absl::Status> ending_;
 };
 
@@ -109,7 +111,7 @@ absl::Status Publish(const Backend& backend, const Caller& caller,
                    hub::Batch::Parse(request, backend.limits, backend.budget,
                                      call.executor().Now()));
   RETURN_IF_ERROR(MayPublish(caller, *batch));
-  backend.broker.Publish(call.executor(), std::move(batch), nullptr,
+  backend.broker.Publish(call.executor(), std::move(batch), {},
                          call.Answer<v1::PublishResponse>());
   return absl::OkStatus();
 }

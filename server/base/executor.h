@@ -113,7 +113,14 @@ class Timer {
   Task task_;
 };
 
-// Wraps `done` so that any thread may call it and it still runs on `caller`.
+// These wrap a function so that any thread may call it, once, and it still runs
+// on `caller`.
+
+inline Task ReturnTo(Executor& caller, Task task) {
+  return [&caller, task = std::move(task)]() mutable {
+    caller.Post(std::move(task));
+  };
+}
 template <typename T>
 Callback<T> ReturnTo(Executor& caller, Callback<T> done) {
   return [&caller, done = std::move(done)](absl::StatusOr<T> result) mutable {

@@ -15,16 +15,26 @@
 
 namespace pubhub::hub {
 
+// What keeps the batches of one stream in order. Both are null for a lone
+// batch.
+struct Succession {
+  // Runs once a later batch can no longer overtake this one, which may be well
+  // before the answer. After a failure it may never run.
+  Task on_ordered = nullptr;
+  // Shared by the stream's batches, and the broker's to use: once one has
+  // failed, no later one may go out.
+  std::shared_ptr<bool> broken = nullptr;
+};
+
 // Pub/sub as the handlers see it, whether this server is alone or one of many.
 // Each function is called on the worker `caller`, and answers there.
 class Broker {
  public:
   virtual ~Broker() = default;
 
-  // `on_ordered`, if set, runs once a later batch can no longer overtake this
-  // one, which may be well before `done`. After a failure it may never run.
   virtual void Publish(Executor& caller, std::shared_ptr<const Batch> batch,
-                       Task on_ordered, Callback<v1::PublishResponse> done) = 0;
+                       Succession succession,
+                       Callback<v1::PublishResponse> done) = 0;
 
   // Opens a stream without subscriptions. Its first change gives it its id.
   virtual absl::StatusOr<std::shared_ptr<Subscriber>> Open(

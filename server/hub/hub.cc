@@ -19,10 +19,11 @@ Hub::Hub(std::span<Executor* const> workers, const Limits& limits,
 }
 
 void Hub::Publish(Executor& caller, std::shared_ptr<const Batch> batch,
-                  Task on_ordered, Callback<v1::PublishResponse> done) {
+                  Succession succession, Callback<v1::PublishResponse> done) {
   stations_[caller.index()].stats().published.Add(
       static_cast<int64_t>(batch->message_count()));
-  Deliver(caller, std::move(batch), std::move(on_ordered), std::move(done));
+  Deliver(caller, std::move(batch), std::move(succession.on_ordered),
+          std::move(done));
 }
 
 void Hub::Deliver(Executor& caller, std::shared_ptr<const Batch> batch,

@@ -24,7 +24,8 @@ class Hub final : public Broker {
       MemoryBudget& budget, Upstream* upstream = nullptr);
 
   void Publish(Executor& caller, std::shared_ptr<const Batch> batch,
-               Task on_ordered, Callback<v1::PublishResponse> done) override;
+               Succession succession,
+               Callback<v1::PublishResponse> done) override;
   absl::StatusOr<std::shared_ptr<Subscriber>> Open(Executor& caller,
                                                    StreamOptions options,
                                                    Sink& sink) override;

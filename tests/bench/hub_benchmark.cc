@@ -47,12 +47,11 @@ class Player {
   void Play(std::atomic<int>& playing) {
     for (int i = 0; i < kBatchesPerThread; ++i) {
       bool done = false;
-      hub_.Publish(worker_,
-                   *Batch::Parse(request_, station_.limits(), station_.budget(),
-                                 worker_.Now()),
-                   nullptr, [&](const absl::StatusOr<v1::PublishResponse>&) {
-                     done = true;
-                   });
+      hub_.Publish(
+          worker_,
+          *Batch::Parse(request_, station_.limits(), station_.budget(),
+                        worker_.Now()),
+          {}, [&](const absl::StatusOr<v1::PublishResponse>&) { done = true; });
       do {
         TakeATurn();
       } while (!done);

@@ -87,6 +87,7 @@ REPLICAS = {"ours": {"replicas": "stream"}, "theirs": {"redis": "redis"}, "figur
 THROUGH_REDIS = [
     Shape("Replica to replica, 1 subscriber (a second)", 0.5, {}, **REPLICAS),
     Shape("Replica to replica, 100 subscribers (a second)", 2, {"subscribers": 100}, **REPLICAS),
+    Shape("Replica to replica, one message a frame (a second)", None, FRAMES, **REPLICAS),
     Shape(
         "Replica to replica, 100,000 idle patterns against none (a second)",
         0.5,

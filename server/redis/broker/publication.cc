@@ -21,11 +21,12 @@ size_t EncodedSize(const hub::Run& run) {
 
 Publication::Publication(Link& link, bool cluster,
                          std::shared_ptr<const hub::Batch> batch, Charge charge,
-                         Task on_ordered, Callback<v1::PublishResponse> done)
+                         hub::Succession succession,
+                         Callback<v1::PublishResponse> done)
     : link_(link),
       batch_(std::move(batch)),
       charge_(std::move(charge)),
-      on_ordered_(std::move(on_ordered)),
+      succession_(std::move(succession)),
       done_(std::move(done)),
       receivers_(batch_->runs().size()),
       excluded_(receivers_.size()) {
@@ -81,16 +82,24 @@ void Publication::Encode(Part& part, bool cluster) const {
 }
 
 void Publication::Start() {
-  if (const absl::Status status = link_.status(); !status.ok()) {
-    return done_(status);
+  steps_left_ = 1;
+  const absl::Status status = MayStart();
+  if (status.ok()) {
+    for (Part& part : parts_) Ship(part, &part == &parts_.back());
+  }
+  OnStep(status);
+}
+
+absl::Status Publication::MayStart() const {
+  if (succession_.broken != nullptr && *succession_.broken) {
+    return Error(reason::kBackplaneDown,
+                 "an earlier batch of the stream has failed");
   }
   if (link_.bus().waiting_bytes() > kMaxWaitingBytes) {
-    return done_(Error(reason::kBackplaneDown,
-                       "Redis cannot keep up with what is published"));
+    return Error(reason::kBackplaneDown,
+                 "Redis cannot keep up with what is published");
   }
-  steps_left_ = 1;
-  for (Part& part : parts_) Ship(part, &part == &parts_.back());
-  OnStep(absl::OkStatus());
+  return link_.status();
 }
 
 void Publication::Ship(Part& part, bool last) {
@@ -98,7 +107,7 @@ void Publication::Ship(Part& part, bool last) {
   Shipment shipment = {.commands = std::move(part.commands)};
   shipment.on_written = [self, last] {
     self->written_ = true;
-    if (last && self->on_ordered_) self->on_ordered_();
+    if (last && self->succession_.on_ordered) self->succession_.on_ordered();
   };
   ++steps_left_;
   shipment.on_echo = [self, &part](const absl::Status& status) {
@@ -142,6 +151,9 @@ void Publication::Count(const Part& part) {
 
 void Publication::OnStep(const absl::Status& status) {
   status_.Update(status);
+  if (!status.ok() && succession_.broken != nullptr) {
+    *succession_.broken = true;
+  }
   if (--steps_left_ == 0) Finish();
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/hub/batch.h"
+#include "server/hub/broker.h"
 #include "server/redis/broker/link.h"
 
 namespace pubhub::redis {
@@ -16,7 +17,7 @@ class Publication : public std::enable_shared_from_this<Publication> {
   // Encodes the commands, on the caller's thread. The callbacks run on the
   // loop.
   Publication(Link& link, bool cluster, std::shared_ptr<const hub::Batch> batch,
-              Charge charge, Task on_ordered,
+              Charge charge, hub::Succession succession,
               Callback<v1::PublishResponse> done);
 
   void Start();
@@ -30,6 +31,7 @@ class Publication : public std::enable_shared_from_this<Publication> {
   };
 
   void Encode(Part& part, bool cluster) const;
+  absl::Status MayStart() const;
   void Ship(Part& part, bool last);
   size_t IndexOf(const Part& part) const {
     return part.runs.data() - batch_->runs().data();
@@ -41,7 +43,7 @@ class Publication : public std::enable_shared_from_this<Publication> {
   Link& link_;
   const std::shared_ptr<const hub::Batch> batch_;
   Charge charge_;
-  Task on_ordered_;
+  hub::Succession succession_;
   Callback<v1::PublishResponse> done_;
 
   std::vector<Part> parts_;

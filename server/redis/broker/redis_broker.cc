@@ -9,6 +9,11 @@
 #include "server/redis/broker/publication.h"
 
 namespace pubhub::redis {
+namespace {
+
+constexpr size_t kReadAheadBytes = kMiB;
+
+}  // namespace
 
 RedisBroker::RedisBroker(Loop& loop, const Settings& settings,
                          Topology& topology,
@@ -23,25 +28,35 @@ RedisBroker::RedisBroker(Loop& loop, const Settings& settings,
 
 void RedisBroker::Publish(Executor& caller,
                           std::shared_ptr<const hub::Batch> batch,
-                          Task on_ordered, Callback<v1::PublishResponse> done) {
-  if (on_ordered) {
-    on_ordered = [&caller, task = std::move(on_ordered)]() mutable {
-      caller.Post(std::move(task));
-    };
-  }
+                          hub::Succession succession,
+                          Callback<v1::PublishResponse> done) {
+  const size_t bytes = batch->bytes().size();
   Callback<v1::PublishResponse> count_and_answer =
-      [&stats = hub_.stations()[caller.index()].stats(),
-       done = std::move(done)](
+      [this, &caller, bytes, done = std::move(done)](
           absl::StatusOr<v1::PublishResponse> response) mutable {
-        if (response.ok()) stats.published.Add(response->receivers_size());
+        unanswered_bytes_ -= bytes;
+        if (response.ok()) {
+          hub_.stations()[caller.index()].stats().published.Add(
+              response->receivers_size());
+        }
         done(std::move(response));
       };
+
+  // The loop keeps the order. While little is under way a stream reads on at
+  // once, so that its batches share the trip; otherwise it waits until this one
+  // is written.
+  Task read_on_now = std::exchange(succession.on_ordered, nullptr);
+  if ((unanswered_bytes_ += bytes) > kReadAheadBytes && read_on_now) {
+    succession.on_ordered =
+        ReturnTo(caller, std::exchange(read_on_now, nullptr));
+  }
   loop_.Post([publication = std::make_shared<Publication>(
                   link_, cluster_, std::move(batch), budget_.NewBuffer(),
-                  std::move(on_ordered),
+                  std::move(succession),
                   ReturnTo(caller, std::move(count_and_answer)))] {
     publication->Start();
   });
+  if (read_on_now) read_on_now();
 }
 
 absl::StatusOr<std::shared_ptr<hub::Subscriber>> RedisBroker::Open(
@@ -130,10 +145,8 @@ void RedisBroker::OnChange(std::span<const hub::Interest> interests,
 }
 
 void RedisBroker::Settle(Executor& caller, Task then) {
-  loop_.Post([this, &caller, then = std::move(then)]() mutable {
-    link_.interests().Settle([&caller, then = std::move(then)]() mutable {
-      caller.Post(std::move(then));
-    });
+  loop_.Post([this, then = ReturnTo(caller, std::move(then))]() mutable {
+    link_.interests().Settle(std::move(then));
   });
 }
 

@@ -1,6 +1,7 @@
 #ifndef PUBHUB_SERVER_REDIS_BROKER_REDIS_BROKER_H_
 #define PUBHUB_SERVER_REDIS_BROKER_REDIS_BROKER_H_
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,7 +24,8 @@ class RedisBroker final : public hub::Broker, private hub::Upstream {
               MemoryBudget& budget, Link::Listener listener);
 
   void Publish(Executor& caller, std::shared_ptr<const hub::Batch> batch,
-               Task on_ordered, Callback<v1::PublishResponse> done) override;
+               hub::Succession succession,
+               Callback<v1::PublishResponse> done) override;
   absl::StatusOr<std::shared_ptr<hub::Subscriber>> Open(
       Executor& caller, hub::StreamOptions options, hub::Sink& sink) override;
   void ChangeStream(Executor& caller, std::string subscriber_id,
@@ -44,6 +46,7 @@ class RedisBroker final : public hub::Broker, private hub::Upstream {
   MemoryBudget& budget_;
   hub::Hub hub_;
   Link link_;
+  std::atomic<size_t> unanswered_bytes_ = 0;
 };
 
 }  // namespace pubhub::redis
