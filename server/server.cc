@@ -109,18 +109,19 @@ absl::Status Server::Assemble(const Clock& clock) {
     hub_ = std::make_unique<hub::Hub>(executors, options_.limits, budget_);
     pipes_ = std::make_unique<pipe::MemoryStore>(*workers_.front(),
                                                  options_.limits, budget_);
-    Connect(*hub_, *hub_, *pipes_);
+    AddHandlers(*hub_, *hub_, *pipes_);
   } else {
     ASSIGN_OR_RETURN(backplane_,
                      redis::Backplane::Create(options_.redis, clock, executors,
                                               options_.limits, budget_));
-    Connect(backplane_->broker(), backplane_->broker().hub(),
-            backplane_->pipes());
+    AddHandlers(backplane_->broker(), backplane_->broker().hub(),
+                backplane_->pipes());
   }
   return absl::OkStatus();
 }
 
-void Server::Connect(hub::Broker& broker, hub::Hub& hub, pipe::Store& pipes) {
+void Server::AddHandlers(hub::Broker& broker, hub::Hub& hub,
+                         pipe::Store& pipes) {
   metrics_ = std::make_unique<Metrics>(dispatcher_, hub, pipes, budget_);
   backend_ = std::make_unique<api::Backend>(
       api::Backend{.gate = *gate_,
@@ -148,7 +149,7 @@ Server::~Server() {
   for (const auto& worker : workers_) worker->Stop();
 }
 
-void Server::Tick() {
+void Server::AwaitTurnForTest() {
   // The second task runs in a later turn than all that the first one's set off.
   for (int turn = 0; turn < 2; ++turn) {
     for (const auto& worker : workers_) worker->Run([] {});

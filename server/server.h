@@ -35,18 +35,16 @@ class Server {
 
   const Address& address() const { return listener_.address(); }
   const Address& admin_address() const { return admin_address_; }
-  int port() const { return address().port; }
-  int admin_port() const { return admin_address_.port; }
 
   // Returns once every worker has taken a turn, and so has seen the clock.
-  void Tick();
+  void AwaitTurnForTest();
 
  private:
   Server(Options options, ListeningSocket socket);
 
   absl::Status Serve(const Clock& clock);
   absl::Status Assemble(const Clock& clock);
-  void Connect(hub::Broker& broker, hub::Hub& hub, pipe::Store& pipes);
+  void AddHandlers(hub::Broker& broker, hub::Hub& hub, pipe::Store& pipes);
   absl::Status BackplaneStatus() const;
   absl::Status Readiness() const;
   void ReviewStreams();

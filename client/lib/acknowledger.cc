@@ -3,6 +3,8 @@
 #include <chrono>
 #include <utility>
 
+#include "client/lib/errors.h"
+
 namespace pubhub::internal {
 namespace {
 
@@ -55,7 +57,7 @@ absl::Status Acknowledger::Flush() {
   absl::Status status =
       connection_->Call(PipeMethod("PipeAck"), request, nullptr);
   lock.lock();
-  unsent_ |= IsTransient(status) || IsServerFull(status);
+  unsent_ |= MayPass(status);
   return status;
 }
 

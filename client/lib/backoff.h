@@ -5,6 +5,7 @@
 
 #include "absl/random/random.h"
 #include "absl/time/time.h"
+#include "client/lib/stop_signal.h"
 #include "common/time.h"
 
 namespace pubhub::internal {
@@ -22,6 +23,12 @@ class Backoff {
     const absl::Duration pause = next_ * absl::Uniform(random, 0.5, 1.0);
     next_ = std::min(next_ * 2, longest_);
     return pause;
+  }
+
+  // Takes the next pause. False if `limit` has passed since the first attempt,
+  // or `stop` is raised.
+  bool PauseWithin(absl::Duration limit, StopSignal& stop) {
+    return elapsed() < limit && stop.Pause(NextPause());
   }
 
   absl::Duration elapsed() const { return SteadyNow() - started_; }

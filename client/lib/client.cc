@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "client/lib/connection.h"
 #include "client/lib/encoding.h"
+#include "client/lib/errors.h"
 #include "common/status_macros.h"
 #include "common/time.h"
 #include "pubhub/v1/pipe.pb.h"

@@ -13,14 +13,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "client/lib/encoding.h"
+#include "client/lib/errors.h"
+#include "common/metadata.h"
 #include "common/status_macros.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/generic/generic_stub.h"
 
-namespace pubhub {
+namespace pubhub::internal {
 namespace {
-
-constexpr char kReasonTrailer[] = "pubhub-reason";
 
 absl::Status ReadPem(const std::string& path, const std::string& kind,
                      std::string& contents) {
@@ -66,12 +66,6 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsFor(
 }
 
 }  // namespace
-
-std::string ErrorReason(const absl::Status& status) {
-  return std::string(status.GetPayload(kReasonTrailer).value_or(absl::Cord()));
-}
-
-namespace internal {
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Create(
     ClientOptions options) {
@@ -150,27 +144,6 @@ absl::Status Connection::Conclude(
   return result;
 }
 
-bool IsTransient(const absl::Status& status) {
-  // A proxy or a broken connection can give any of these.
-  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
-         absl::IsUnknown(status) || absl::IsCancelled(status) ||
-         absl::IsInternal(status);
-}
-
-bool IsServerFull(const absl::Status& status) {
-  const std::string reason = ErrorReason(status);
-  return reason == "MEMORY_FULL" || reason == "TOO_MANY_STREAMS";
-}
-
-absl::Status Annotate(const absl::Status& status, absl::StatusCode code,
-                      std::string_view more) {
-  absl::Status result(code, absl::StrFormat("%s; %s", status.message(), more));
-  status.ForEachPayload([&](absl::string_view key, const absl::Cord& value) {
-    result.SetPayload(key, value);
-  });
-  return result;
-}
-
 std::string PubSubMethod(std::string_view name) {
   return absl::StrFormat("/pubhub.v1.PubSubService/%s", name);
 }
@@ -179,5 +152,4 @@ std::string PipeMethod(std::string_view name) {
   return absl::StrFormat("/pubhub.v1.PipeService/%s", name);
 }
 
-}  // namespace internal
-}  // namespace pubhub
+}  // namespace pubhub::internal

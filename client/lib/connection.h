@@ -55,16 +55,6 @@ class Connection {
   std::shared_ptr<grpc::Channel> channel_;
 };
 
-// Whether the same call may well succeed a little later.
-bool IsTransient(const absl::Status& status);
-
-// Whether the server refused for want of room, and changed nothing.
-bool IsServerFull(const absl::Status& status);
-
-// `status` with more words after its own, and the same reason.
-absl::Status Annotate(const absl::Status& status, absl::StatusCode code,
-                      std::string_view more);
-
 // The paths of methods.
 std::string PubSubMethod(std::string_view name);
 std::string PipeMethod(std::string_view name);

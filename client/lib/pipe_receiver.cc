@@ -4,6 +4,7 @@
 #include "client/lib/acknowledger.h"
 #include "client/lib/backoff.h"
 #include "client/lib/encoding.h"
+#include "client/lib/errors.h"
 #include "client/lib/stop_signal.h"
 #include "client/lib/stream_slot.h"
 #include "pubhub/pipe.h"
@@ -75,9 +76,8 @@ class PipeReceiver::Impl {
   }
 
   bool WaitToRetry(const absl::Status& status, internal::Backoff& outage) {
-    return (internal::IsTransient(status) || internal::IsServerFull(status)) &&
-           outage.elapsed() < connection_->options().retry_for &&
-           stop_.Pause(outage.NextPause());
+    return internal::MayPass(status) &&
+           outage.PauseWithin(connection_->options().retry_for, stop_);
   }
 
   // All before has been handled, so a new stream may acknowledge it by `after`.

@@ -9,6 +9,7 @@
 #include "client/lib/backoff.h"
 #include "client/lib/connection.h"
 #include "client/lib/encoding.h"
+#include "client/lib/errors.h"
 #include "client/lib/stop_signal.h"
 #include "common/wire.h"
 #include "pubhub/pipe.h"
@@ -47,8 +48,8 @@ class PipeSender::Impl {
         if (in_doubt_) failure_.Update(status);
         return status;
       }
-      lock.unlock();  // Heartbeats go on: a refused send does not restart the
-                      // TTL.
+      // Heartbeats go on: a refused send does not restart the TTL.
+      lock.unlock();
       const bool aborted = !ended_.Pause(full.NextPause());
       lock.lock();
       if (aborted) {
@@ -76,8 +77,7 @@ class PipeSender::Impl {
     do {
       status = CallThroughOutages("PipeClose", bytes, nullptr, stop);
     } while (internal::IsServerFull(status) &&
-             full.elapsed() < connection_->options().retry_for &&
-             stop.Pause(full.NextPause()));
+             full.PauseWithin(connection_->options().retry_for, stop));
     closed_ = status.ok();
     if (closed_ || !error.empty()) {
       ended_.Raise();
@@ -138,8 +138,7 @@ class PipeSender::Impl {
           connection_->Call(internal::PipeMethod(method), request, response);
       in_doubt_ |= internal::IsTransient(status);
     } while (internal::IsTransient(status) &&
-             outage.elapsed() < connection_->options().retry_for &&
-             stop.Pause(outage.NextPause()));
+             outage.PauseWithin(connection_->options().retry_for, stop));
     if (internal::IsTransient(status) || absl::IsDataLoss(status)) {
       failure_ = status;
     }
@@ -182,8 +181,8 @@ class PipeSender::Impl {
   v1::Position position_;
   absl::Time last_heard_ = absl::InfinitePast();
   absl::Status failure_;
-  bool in_doubt_ =
-      false;  // An attempt at the current send may have been applied.
+  // An attempt at the current send may have been applied.
+  bool in_doubt_ = false;
   bool closed_ = false;
   absl::BitGen random_;
 

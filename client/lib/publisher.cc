@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "client/lib/backoff.h"
 #include "client/lib/encoding.h"
+#include "client/lib/errors.h"
 #include "client/lib/stream.h"
 #include "pubhub/v1/pubsub.pb.h"
 
@@ -148,9 +149,7 @@ class Publisher::Impl {
     }
     stream_ = nullptr;
     if (happening == Stream::kTimeout) return stream.GiveUp(timeout);
-    return stream.status().ok()
-               ? absl::UnavailableError("the stream ended early")
-               : stream.status();
+    return stream.status();
   }
 
   const grpc::ByteBuffer* NextToWrite() {

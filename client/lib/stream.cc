@@ -5,8 +5,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "client/lib/backoff.h"
 #include "client/lib/encoding.h"
+#include "common/metadata.h"
 #include "common/status_macros.h"
 #include "common/time.h"
 #include "grpc/support/time.h"
@@ -72,6 +72,7 @@ std::optional<Stream::Happening> Stream::OnComplete(Operation operation,
   }
   if (operation == kFinish) {
     status_ = connection_.Conclude(grpc_status_, context_, channel_);
+    status_.Update(absl::UnavailableError("the stream ended early"));
     ended_ = true;
     return kEnded;
   }
@@ -101,7 +102,7 @@ std::optional<Stream::Happening> Stream::OnComplete(Operation operation,
 
 void Stream::OnHeaders() {
   const auto& headers = context_.GetServerInitialMetadata();
-  const auto header = headers.find("pubhub-heartbeat-ms");
+  const auto header = headers.find(kHeartbeatHeader);
   int64_t heartbeat = 0;
   if (header != headers.end() &&
       absl::SimpleAtoi({header->second.data(), header->second.size()},
@@ -124,10 +125,7 @@ absl::StatusOr<bool> Stream::Receive(Proto& response, absl::Duration patience) {
       RETURN_IF_ERROR(Decode(response_, response));
       return true;
     }
-    if (happening == kEnded) {
-      return status_.ok() ? absl::UnavailableError("the stream ended early")
-                          : status_;
-    }
+    if (happening == kEnded) return status_;
     silence_ += std::min(SteadyNow() - start, kShortestSilenceLimit / 2);
     if (silence_ >= silence_limit_) return GiveUp(silence_limit_);
     if (SteadyNow() >= deadline) return false;

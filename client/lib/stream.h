@@ -35,8 +35,9 @@ class Stream {
   bool writable() const { return writable_; }
   void Write(const grpc::ByteBuffer& request);
 
-  grpc::ByteBuffer& response() { return response_; }      // After kResponse.
-  const absl::Status& status() const { return status_; }  // After kEnded.
+  grpc::ByteBuffer& response() { return response_; }  // After kResponse.
+  // After kEnded. No stream of the library's is meant to end, so never OK.
+  const absl::Status& status() const { return status_; }
 
   // Ends the call, and returns the status that it then has.
   absl::Status GiveUp(absl::Duration silence);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/lib/backoff.h"
+#include "client/lib/errors.h"
 #include "client/lib/stop_signal.h"
 #include "client/lib/stream_slot.h"
 #include "common/status_macros.h"
@@ -21,8 +22,8 @@ constexpr size_t kRestoreRequestBytes = 512 << 10;
 // Falling behind and a full server pass too, and so does a stream that ended
 // while it was being restored.
 bool WorthReconnecting(const absl::Status& status) {
-  return internal::IsTransient(status) || internal::IsServerFull(status) ||
-         absl::IsNotFound(status) || ErrorReason(status) == "SLOW_SUBSCRIBER";
+  return internal::MayPass(status) || absl::IsNotFound(status) ||
+         ErrorReason(status) == "SLOW_SUBSCRIBER";
 }
 
 Gap GapFrom(const v1::Gap& gap) {

@@ -40,8 +40,9 @@ void Replace(int& target, int file) {
 absl::Status Check(const Options& options, int identity, int authorities) {
   const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> tls(
       SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  SSL_CTX_set_default_passwd_cb(
-      tls.get(), [](char*, int, int, void*) { return 0; });  // No prompt.
+  // No prompt.
+  SSL_CTX_set_default_passwd_cb(tls.get(),
+                                [](char*, int, int, void*) { return 0; });
   const absl::Cleanup forget_errors = ERR_clear_error;
   if (SSL_CTX_use_certificate_chain_file(tls.get(), PathOf(identity).c_str()) !=
       1) {

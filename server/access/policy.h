@@ -34,8 +34,8 @@ class Policy {
   absl::Status AddToken(std::string digest,
                         std::shared_ptr<const Client> client);
 
-  absl::flat_hash_map<std::string, Holder>
-      by_token_;  // By the digest's first half.
+  // By the digest's first half.
+  absl::flat_hash_map<std::string, Holder> by_token_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Client>> by_identity_;
 };
 

@@ -6,8 +6,8 @@
 
 #include "absl/strings/escaping.h"
 #include "common/status_macros.h"
+#include "server/base/checks.h"
 #include "server/base/errors.h"
-#include "server/base/names.h"
 #include "server/hub/routing/channel_listing.h"
 #include "server/hub/routing/pattern_count.h"
 

@@ -7,8 +7,8 @@
 #include "common/time.h"
 #include "common/wire.h"
 #include "server/api/request.h"
+#include "server/base/checks.h"
 #include "server/base/errors.h"
-#include "server/base/names.h"
 
 namespace pubhub::api {
 namespace {

@@ -14,6 +14,16 @@ namespace {
 constexpr size_t kMaxUnanswered = 1024;
 constexpr size_t kMaxUnansweredMessages = 128 * kKiB;
 
+absl::StatusOr<std::shared_ptr<const hub::Batch>> AllowedBatch(
+    const Backend& backend, const Caller& caller, grpc::Slice request,
+    absl::Time now) {
+  ASSIGN_OR_RETURN(auto batch,
+                   hub::Batch::Parse(std::move(request), backend.limits,
+                                     backend.budget, now));
+  RETURN_IF_ERROR(MayPublish(caller, *batch));
+  return batch;
+}
+
 class PublishStream final : public GuardedStream {
  public:
   using GuardedStream::GuardedStream;
@@ -43,10 +53,9 @@ class PublishStream final : public GuardedStream {
 
   absl::Status Forward(const grpc::ByteBuffer& request) {
     ASSIGN_OR_RETURN(grpc::Slice bytes, Flatten(backend_, request));
-    ASSIGN_OR_RETURN(std::shared_ptr<const hub::Batch> batch,
-                     hub::Batch::Parse(std::move(bytes), backend_.limits,
-                                       backend_.budget, executor().Now()));
-    RETURN_IF_ERROR(MayPublish(caller_, *batch));
+    ASSIGN_OR_RETURN(
+        auto batch,
+        AllowedBatch(backend_, caller_, std::move(bytes), executor().Now()));
     Answer* answer = &answers_.emplace_back(Answer{batch->message_count()});
     unanswered_messages_ += answer->messages;
     const auto read_on = [this] {
@@ -107,10 +116,8 @@ class PublishStream final : public GuardedStream {
 
 absl::Status Publish(const Backend& backend, const Caller& caller,
                      cq::UnaryCall& call, const grpc::Slice& request) {
-  ASSIGN_OR_RETURN(std::shared_ptr<const hub::Batch> batch,
-                   hub::Batch::Parse(request, backend.limits, backend.budget,
-                                     call.executor().Now()));
-  RETURN_IF_ERROR(MayPublish(caller, *batch));
+  ASSIGN_OR_RETURN(auto batch, AllowedBatch(backend, caller, request,
+                                            call.executor().Now()));
   backend.broker.Publish(call.executor(), std::move(batch), {},
                          call.Answer<v1::PublishResponse>());
   return absl::OkStatus();

@@ -1,6 +1,7 @@
 #ifndef PUBHUB_SERVER_API_SERVER_STREAM_H_
 #define PUBHUB_SERVER_API_SERVER_STREAM_H_
 
+#include "common/metadata.h"
 #include "server/api/guarded_stream.h"
 #include "server/api/request.h"
 #include "server/base/errors.h"
@@ -19,9 +20,8 @@ class ServerStream : public GuardedStream {
 
  private:
   absl::Status OnRequest(grpc::ByteBuffer& bytes) final {
-    // So that a client knows how much silence means a dead stream.
     context_.AddInitialMetadata(
-        "pubhub-heartbeat-ms",
+        kHeartbeatHeader,
         absl::StrCat(absl::ToInt64Milliseconds(backend_.heartbeat)));
     ASSIGN_OR_RETURN(const Request request, Parse<Request>(backend_, bytes));
     return Serve(request);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "server/api/server_stream.h"
-#include "server/base/names.h"
+#include "server/base/checks.h"
 
 namespace pubhub::api {
 namespace {

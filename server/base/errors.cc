@@ -2,23 +2,23 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "common/metadata.h"
 
 namespace pubhub {
 namespace {
 
-constexpr absl::string_view kReasonKey = "pubhub-reason";
 constexpr size_t kMaxQuotedBytes = 80;
 
 }  // namespace
 
 absl::Status MakeError(const Reason& reason, absl::string_view message) {
   absl::Status status(reason.code, message);
-  status.SetPayload(kReasonKey, absl::Cord(reason.name));
+  status.SetPayload(kReasonTrailer, absl::Cord(reason.name));
   return status;
 }
 
 std::string ReasonOf(const absl::Status& status) {
-  return std::string(status.GetPayload(kReasonKey).value_or(absl::Cord()));
+  return std::string(status.GetPayload(kReasonTrailer).value_or(absl::Cord()));
 }
 
 std::string Quoted(absl::string_view text) {

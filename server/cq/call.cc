@@ -1,5 +1,6 @@
 #include "server/cq/call.h"
 
+#include "common/metadata.h"
 #include "server/base/errors.h"
 #include "server/cq/dispatcher.h"
 
@@ -18,7 +19,7 @@ void Call::Record(absl::StatusCode code) {
 
 grpc::Status Call::Explain(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
-  context_.AddTrailingMetadata("pubhub-reason", ReasonOf(status));
+  context_.AddTrailingMetadata(kReasonTrailer, ReasonOf(status));
   return {static_cast<grpc::StatusCode>(status.code()),
           std::string(status.message())};
 }

@@ -47,8 +47,8 @@ class Listener {
   std::thread thread_;
 
   std::mutex mutex_;
-  std::vector<Address>
-      peers_;  // By descriptor. gRPC may have closed any of them.
+  // By descriptor. gRPC may have closed any of them.
+  std::vector<Address> peers_;
 };
 
 }  // namespace pubhub::cq

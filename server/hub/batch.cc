@@ -4,10 +4,11 @@
 #include <optional>
 #include <utility>
 
+#include "common/publication.h"
 #include "common/status_macros.h"
 #include "server/base/buffer.h"
+#include "server/base/checks.h"
 #include "server/base/errors.h"
-#include "server/base/names.h"
 #include "server/hub/subscriber_id.h"
 
 namespace pubhub::hub {
@@ -97,9 +98,7 @@ absl::StatusOr<bool> Batch::Scan(const Limits& limits) {
     if (run.count == 0 || run.channel != channel ||
         run.count == kMaxRunMessages ||
         run.entries.size() + entry_bytes > kMaxRunBytes) {
-      if (!IsPlainName(channel, limits)) {
-        RETURN_IF_ERROR(CheckName("channel", channel, limits));
-      }
+      RETURN_IF_ERROR(CheckName("channel", channel, limits));
       if (run.count == 1 && runs_.empty()) {
         // Each message may be a run, and the rest are likely about this long.
         runs_.reserve(

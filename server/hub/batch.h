@@ -9,7 +9,6 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "common/publication.h"
 #include "grpcpp/support/slice.h"
 #include "pubhub/v1/pubsub.pb.h"
 #include "server/base/limits.h"

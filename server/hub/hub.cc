@@ -8,13 +8,13 @@
 
 namespace pubhub::hub {
 
-Hub::Hub(std::span<Executor* const> workers, const Limits& limits,
+Hub::Hub(std::span<Executor* const> executors, const Limits& limits,
          MemoryBudget& budget, Upstream* upstream)
     : replica_id_(NewReplicaId()),
-      router_(static_cast<int>(workers.size()), limits),
+      router_(static_cast<int>(executors.size()), limits),
       shedder_(stations_, budget) {
-  for (Executor* worker : workers) {
-    stations_.emplace_back(*worker, router_, limits, budget, upstream);
+  for (Executor* executor : executors) {
+    stations_.emplace_back(*executor, router_, limits, budget, upstream);
   }
 }
 

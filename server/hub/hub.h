@@ -18,9 +18,9 @@ namespace pubhub::hub {
 // each of them.
 class Hub final : public Broker {
  public:
-  // `workers` are in index order. All arguments outlive the hub; `upstream`
+  // `executors` are in index order. All arguments outlive the hub; `upstream`
   // is null if the hub is alone.
-  Hub(std::span<Executor* const> workers, const Limits& limits,
+  Hub(std::span<Executor* const> executors, const Limits& limits,
       MemoryBudget& budget, Upstream* upstream = nullptr);
 
   void Publish(Executor& caller, std::shared_ptr<const Batch> batch,

@@ -17,7 +17,8 @@
 namespace pubhub::pipe {
 
 // All that is known under one pipe name, and every rule by which it changes.
-// The caller locks, and calls Age before anything else.
+// pipe.lua has the same rules. The caller locks, and calls Age before anything
+// else.
 class MemoryPipe {
  public:
   MemoryPipe(const Limits& limits, MemoryBudget& budget, size_t key_bytes);

@@ -14,6 +14,7 @@
 
 namespace pubhub::pipe {
 
+// pipe.lua has these too, and Payloads::kOverhead.
 inline constexpr absl::Duration kRememberExpired = absl::Minutes(10);
 inline constexpr absl::Duration kRememberFinished = absl::Minutes(1);
 inline constexpr size_t kRememberedRequests = 64;
@@ -33,7 +34,7 @@ struct Appended {
 };
 
 struct Read {
-  std::string receiver;  // A random token for one PipeReceive call.
+  std::string receiver;  // From NewReceiver, for one PipeReceive call.
   Position after;        // If empty, reading starts after what is acknowledged.
   bool claim = false;    // Take the pipe over, and acknowledge up to `after`.
   bool consume = false;  // Acknowledge what is returned.

@@ -25,8 +25,8 @@ struct Settings {
   static absl::StatusOr<Settings> From(const Options& options);
 
   Mode mode = kStandalone;
-  std::vector<Address>
-      seeds;  // The server, the sentinels, or some cluster nodes.
+  // The server, the sentinels, or some cluster nodes.
+  std::vector<Address> seeds;
   std::string master_name;
   int database = 0;
   std::string user;

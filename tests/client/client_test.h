@@ -26,11 +26,11 @@ class ClientTest : public ::testing::Test {
   void Restart() {
     server_.reset();
     server_ = StartServer(options_);
-    relay_.set_target(server_->port());
+    relay_.set_target(server_->address().port);
   }
 
   // A connection that does not go through the relay.
-  Rpc Direct() { return Rpc(Loopback(server_->port())); }
+  Rpc Direct() { return Rpc(Loopback(server_->address().port)); }
 
   Options options_ = TestOptions();
   ClientOptions client_options_;

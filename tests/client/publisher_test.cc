@@ -44,7 +44,7 @@ TEST_F(PublisherTest, BatchesAndKeepsEachThreadsOrder) {
   EXPECT_EQ(publisher.totals().receivers, 40'000);
   EXPECT_LT(
       MetricOf(
-          server_->admin_port(),
+          server_->admin_address().port,
           R"(grpc_server_msg_received_total{grpc_method="PublishStream",)"
           R"(grpc_service="pubhub.v1.PubSubService",grpc_type="bidi_stream"})"),
       20'000);

@@ -80,7 +80,7 @@ TEST_F(TlsTest, AClientIsKnownByItsCertificate) {
       .tls_client_ca = authority_.ca_file()};
   const auto server = StartServer(options);
   const auto publish_as = [&](const Authority::Pair& pair) {
-    return Publish({.server = Loopback(server->port()),
+    return Publish({.server = Loopback(server->address().port),
                     .tls_ca_file = authority_.ca_file(),
                     .tls_cert_file = pair.cert,
                     .tls_key_file = pair.key});

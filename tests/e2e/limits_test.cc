@@ -211,7 +211,7 @@ TEST(MemoryLimitTest, FullPipesLeaveRoomForOthersAndLoseNothing) {
   Options options = TestOptions();
   options.limits.memory_bytes = 8 * kMiB;
   const auto server = StartServer(options);
-  Rpc rpc(Loopback(server->port()));
+  Rpc rpc(Loopback(server->address().port));
   const std::string payload(kMiB, 'x');
   for (int i = 0; i < 3; ++i) {
     EXPECT_EQ(rpc.Send("bulk", {payload}).outcome, "OK");

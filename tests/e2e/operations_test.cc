@@ -106,8 +106,8 @@ TEST(DrainTest, EndsStreamsOneByOneAndTakesNoNewOnes) {
   options.drain = absl::Seconds(40);
   options.heartbeat = absl::Hours(1);
   auto server = StartServer(options, clock);
-  const int admin = server->admin_port();
-  Rpc rpc(Loopback(server->port()));
+  const int admin = server->admin_address().port;
+  Rpc rpc(Loopback(server->address().port));
   std::vector<Events> streams;
   streams.reserve(4);
   for (int i = 0; i < 4; ++i) streams.push_back(rpc.Subscribe({"a"}));

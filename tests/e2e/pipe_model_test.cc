@@ -10,8 +10,8 @@ namespace {
 
 class PipeModelTest : public ServiceTest {
  protected:
-  static constexpr int kTtl =
-      1000;  // Seconds, and far more than the test takes.
+  // Seconds, and far more than the test takes.
+  static constexpr int kTtl = 1000;
   static constexpr size_t kLimit = 400;
 
   size_t Weight() const {

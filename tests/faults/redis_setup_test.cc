@@ -95,8 +95,8 @@ TEST_F(RedisSetupTest, AFullRedisRefusesSendsButLetsPipesDrain) {
   EXPECT_EQ(On(0).Close("p").outcome, "OK");
   v1::PublishRequest transaction = BatchOf({"b"}, "x");
   transaction.set_exclude_subscriber_id(events.id());
-  On(1).Publish(transaction);  // Some versions of Redis refuse it, but the link
-                               // must hold.
+  // Some versions of Redis refuse it, but the link must hold.
+  On(1).Publish(transaction);
   On(1).Publish("a", "x");
   EXPECT_EQ(events.Next(), "a: x");
   On(1).Add(events.id(),
@@ -154,8 +154,8 @@ TEST_F(RedisSetupTest, LogsInWithoutEverLoggingThePassword) {
 }
 
 TEST_F(RedisSetupTest, NamesAnUnsupportedRedis) {
-  const RedisServer old(
-      "rename-command HELLO \"\"");  // Which Redis 5 does not have.
+  // Which Redis 5 does not have.
+  const RedisServer old("rename-command HELLO \"\"");
   AwaitUnready(StartReplica(old.url()), "needs Redis 7");
   const RedisServer plain;
   AwaitUnready(StartReplica("redis+cluster://" + Loopback(plain.port())),

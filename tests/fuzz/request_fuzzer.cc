@@ -17,7 +17,7 @@ struct Target {
   Target() { SetUpLogging({.log_level = "error"}); }
 
   std::unique_ptr<Server> server = StartServer(TestOptions());
-  Rpc rpc{Loopback(server->port())};
+  Rpc rpc{Loopback(server->address().port)};
 };
 
 constexpr const char* kMethods[] = {

@@ -120,8 +120,8 @@ TEST_F(SoakTest, EveryMessageIsAccountedForAndMemoryStaysFlat) {
 
   std::vector<int64_t> resident(seconds);
   for (int64_t& sample : resident) {
-    absl::SleepFor(
-        absl::Seconds(1));  // The length of the run is what is tested.
+    // The length of the run is what is tested.
+    absl::SleepFor(absl::Seconds(1));
     sample =
         daemon_.process().MemoryBytes("VmRSS") / static_cast<int64_t>(kMiB);
   }

@@ -15,8 +15,8 @@ template <typename Condition>
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(
-        std::chrono::milliseconds(1));  // Spares the CPU.
+    // Spares the CPU.
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return true;
 }

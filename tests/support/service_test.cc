@@ -49,33 +49,34 @@ Rpc& ServiceTest::out() {
 
 std::string ServiceTest::in_address() {
   Start();
-  return Loopback(servers_.front()->port());
+  return Loopback(servers_.front()->address().port);
 }
 
 std::string ServiceTest::out_address() {
   Start();
-  return Loopback(servers_.back()->port());
+  return Loopback(servers_.back()->address().port);
 }
 
 void ServiceTest::Elapse(absl::Duration time) {
   // A read that is on its way to Redis must come back in the time that it left
   // in.
   for (const auto& server : servers_) {
-    server->Tick();
-    if (redis_.has_value()) Rpc(Loopback(server->port())).NumPat();
-    if (redis_.has_value()) Rpc(Loopback(server->port())).PipeInfo("any");
-    server->Tick();
+    server->AwaitTurnForTest();
+    if (redis_.has_value()) Rpc(Loopback(server->address().port)).NumPat();
+    if (redis_.has_value())
+      Rpc(Loopback(server->address().port)).PipeInfo("any");
+    server->AwaitTurnForTest();
   }
   AgeKeys(time);
   clock_.Advance(time);
-  for (const auto& server : servers_) server->Tick();
+  for (const auto& server : servers_) server->AwaitTurnForTest();
 }
 
 double ServiceTest::Metric(const std::string& series) {
   Start();
   double sum = 0;
   for (const auto& server : servers_) {
-    sum += MetricOf(server->admin_port(), series);
+    sum += MetricOf(server->admin_address().port, series);
   }
   return sum;
 }
@@ -87,7 +88,7 @@ void ServiceTest::Start() {
     servers_.push_back(StartServer(options_, clock_));
   }
   servers_.push_back(StartServer(options_, clock_));
-  for (const auto& server : servers_) AwaitReady(server->admin_port());
+  for (const auto& server : servers_) AwaitReady(server->admin_address().port);
 }
 
 void ServiceTest::AgeKeys(absl::Duration time) {

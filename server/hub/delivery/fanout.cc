@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/publication.h"
 #include "common/wire.h"
 #include "server/hub/delivery/subscriber.h"
 

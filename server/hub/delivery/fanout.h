@@ -8,9 +8,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/base/memory_budget.h"
+#include "server/hub/batch.h"
 #include "server/hub/delivery/audience.h"
-#include "server/hub/delivery/mailbox.h"
 #include "server/hub/delivery/outbox.h"
+#include "server/hub/routing/router.h"
 
 namespace pubhub::hub {
 

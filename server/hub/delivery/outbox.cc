@@ -31,7 +31,7 @@ Outbox::Outbox(v1::Overflow overflow, const Limits& limits,
       stats_(stats),
       on_news_(std::move(on_news)) {}
 
-void Outbox::PushAnyhow(const Deliveries& deliveries) {
+void Outbox::PushSlowly(const Deliveries& deliveries) {
   const size_t bytes = deliveries.size();
   if (!OpenFrameTakes(bytes)) {
     if (!MakeRoom(bytes + kFrameOverhead)) {

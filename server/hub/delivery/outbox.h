@@ -45,7 +45,7 @@ class Outbox {
     const size_t bytes = deliveries.head.size();
     if (deliveries.shared != nullptr || !OpenFrameTakes(bytes) ||
         bytes > open_->copies.room()) {
-      return PushAnyhow(deliveries);
+      return PushSlowly(deliveries);
     }
     open_->copies.Append(deliveries.head);
     Count(deliveries.count, bytes);
@@ -80,8 +80,8 @@ class Outbox {
     absl::Time since;
     size_t waiting_bytes;
     size_t writing_bytes;
-    bool stalled;  // It was shed, and the write of that time has still not
-                   // ended.
+    // It was shed, and the write of that time has still not ended.
+    bool stalled;
   };
   Lag lag() const;
 
@@ -113,7 +113,7 @@ class Outbox {
     waiting_bytes_ += bytes;
   }
 
-  void PushAnyhow(const Deliveries& deliveries);
+  void PushSlowly(const Deliveries& deliveries);
   // Overflows until `bytes` more fit. False if that ended the stream.
   bool MakeRoom(size_t bytes);
   Frame& AddFrame();

@@ -14,7 +14,9 @@ namespace {
 constexpr size_t kNamesPerStep = 256;
 constexpr size_t kBytesToPlanAName = 112;
 
-// What a subscription takes if it is the only one to its name.
+// What a subscription takes if it is the only one to its name: its entries in
+// station, router and stream, and for a pattern its glob and its nodes in the
+// index.
 size_t MemoryFor(Kind kind, absl::string_view name) {
   if (kind == kChannel) return 240 + 2 * name.size();
   return 640 + 5 * name.size() + 64 * std::ranges::count(name, '[');
@@ -172,7 +174,7 @@ void Subscriber::AddSome(size_t count) {
     outbox_.HoldNotice(notice);
     greeted_ = true;
   }
-  for (Audience* audience : audiences) Sit(*audience, job.reservation);
+  for (Audience* audience : audiences) TakeSeat(*audience, job.reservation);
   job.progress = end;
   if (end < job.to_add.size()) {
     return station_.executor().Yield(
@@ -209,7 +211,7 @@ void Subscriber::RemoveSome() {
       std::span(job.to_remove).subspan(job.progress);
   const auto audiences = rest.first(std::min(rest.size(), kNamesPerStep));
   station_.Leave(audiences);
-  for (Audience* audience : audiences) Stand(*audience);
+  for (Audience* audience : audiences) GiveUpSeat(*audience);
   station_.RemoveEmpty(audiences);
   job.progress += audiences.size();
   if (job.progress < job.to_remove.size()) {
@@ -227,14 +229,14 @@ void Subscriber::FinishRemoving() {
   FinishJob(absl::OkStatus());
 }
 
-void Subscriber::Sit(Audience& audience, Charge& reserved) {
+void Subscriber::TakeSeat(Audience& audience, Charge& reserved) {
   seats_.emplace(&audience, audience.members.size());
   audience.members.push_back(this);
   reservation_.TakeFrom(reserved, MemoryFor(audience.kind, audience.name));
   station_.stats().subscriptions(audience.kind).Add();
 }
 
-void Subscriber::Stand(Audience& audience) {
+void Subscriber::GiveUpSeat(Audience& audience) {
   const uint32_t seat = seats_.extract(&audience).mapped();
   Subscriber* last = audience.members.back();
   audience.members.pop_back();

@@ -93,8 +93,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
     Plan plan = {};
     std::vector<Name> to_add = {};
     std::vector<Audience*> to_remove = {};
-    Charge reservation =
-        {};  // For its wait, and then for the names still to add.
+    // For its wait, and then for the names still to add.
+    Charge reservation = {};
     size_t progress = 0;
   };
 
@@ -110,8 +110,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   void RemoveSome();
   void FinishRemoving();
 
-  void Sit(Audience& audience, Charge& reserved);
-  void Stand(Audience& audience);
+  void TakeSeat(Audience& audience, Charge& reserved);
+  void GiveUpSeat(Audience& audience);
   uint32_t count() const { return static_cast<uint32_t>(seats_.size()); }
 
   Outbox outbox_;

@@ -39,6 +39,8 @@ class Listing : public std::enable_shared_from_this<Listing> {
           paused_at = std::string(name);
           return false;
         }
+        // A name costs some to reach, and more the longer it and the pattern
+        // are.
         work += 64 + name.size() * (1 + query_.pattern.size() / 16);
         return Consider(name);
       });

@@ -41,7 +41,7 @@ class Router {
       : workers_(workers), limits_(limits) {}
 
   // Routes some runs from `first` on: at least one, and few enough to deliver
-  // in a short time. Sets their `receivers` and returns the next run. `send`
+  // in a short time. Adds to their `receivers` and returns the next run. `send`
   // gets each worker's routes, in order and with a run's channel before its
   // patterns.
   size_t RouteSome(std::span<const Run> runs, size_t first,

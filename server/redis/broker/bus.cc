@@ -24,12 +24,12 @@ void Fail(Shipment& shipment, const absl::Status& status) {
 }  // namespace
 
 Bus::Bus(Loop& loop, const Settings& settings, Topology& topology,
-         std::string replica, Listener listener)
+         std::string replica, Handlers handlers)
     : loop_(loop),
       settings_(settings),
       topology_(topology),
       replica_(std::move(replica)),
-      listener_(std::move(listener)),
+      handlers_(std::move(handlers)),
       last_failure_(
           Error(reason::kBackplaneDown, "Redis has not been reached yet")),
       ticks_(kReconnectTicks) {}
@@ -126,7 +126,7 @@ void Bus::Connect(const Address& address) {
   ticks_ = 0;
   publisher_ = Connection::Open(loop_, settings_, address, Connection::kMaster);
   subscriber_ = Connection::Open(loop_, settings_, address, Connection::kMaster,
-                                 listener_.subscriber);
+                                 handlers_.pushes);
   Commands commands = {"SSUBSCRIBE", ChannelOf(kEveryone), ChannelOf(replica_)};
   // An ACL that forbids some channels is refused now, not at a client's
   // request.
@@ -137,12 +137,12 @@ void Bus::Connect(const Address& address) {
     last_node_ = address;
     PumpSoon();
   });
-  listener_.on_connecting(last_node_.value_or(address) != address);
+  handlers_.on_connecting(last_node_.value_or(address) != address);
 }
 
 void Bus::Lose(const absl::Status& cause) {
-  last_failure_ =
-      cause;  // Which may belong to a connection that is about to go.
+  // Which may belong to a connection that is about to go.
+  last_failure_ = cause;
   const absl::Status& status = last_failure_;
   listening_ = false;
   ticks_ = 0;
@@ -158,7 +158,7 @@ void Bus::Lose(const absl::Status& cause) {
     if (sent.on_echo) sent.on_echo(OutcomeUnknown(status));
   }
   for (Shipment& unsent : std::exchange(waiting_, {})) Fail(unsent, status);
-  listener_.on_lost(status);
+  handlers_.on_lost(status);
 }
 
 // At the end of the turn, so that many small shipments share an echo.

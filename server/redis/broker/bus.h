@@ -8,7 +8,6 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "server/base/memory_budget.h"
 #include "server/redis/broker/notes.pb.h"
 #include "server/redis/io/connection.h"
 #include "server/redis/io/topology.h"
@@ -32,8 +31,8 @@ struct Shipment {
 // output buffers.
 class Bus {
  public:
-  struct Listener {
-    Connection::Subscriber subscriber;
+  struct Handlers {
+    Connection::PushHandlers pushes;
     // `moved` says that the node is another than last time.
     std::function<void(bool moved)> on_connecting;
     std::function<void(const absl::Status&)> on_lost;
@@ -43,7 +42,7 @@ class Bus {
   static constexpr absl::string_view kEveryone = "all";
 
   Bus(Loop& loop, const Settings& settings, Topology& topology,
-      std::string replica, Listener listener);
+      std::string replica, Handlers handlers);
 
   // Any thread may call these two.
   const std::string& replica() const { return replica_; }
@@ -89,16 +88,16 @@ class Bus {
   const Settings& settings_;
   Topology& topology_;
   const std::string replica_;
-  const Listener listener_;
+  const Handlers handlers_;
 
-  std::shared_ptr<Connection>
-      publisher_;  // Both are null while the link is down.
+  // Both are null while the link is down.
+  std::shared_ptr<Connection> publisher_;
   std::shared_ptr<Connection> subscriber_;
   bool listening_ = false;  // To this replica's own channel.
   absl::Status last_failure_;
   std::optional<Address> last_node_;
-  int ticks_ =
-      0;  // Since the link was lost, or since Redis last made progress.
+  // Since the link was lost, or since Redis last made progress.
+  int ticks_ = 0;
 
   int ticks_since_role_check_ = 0;
 

@@ -26,8 +26,8 @@ class Cover {
   // the common start of each group. Stops once it has more than `limit`.
   std::set<std::string> Branches(const std::string& stem, size_t limit) const;
 
-  absl::btree_map<std::string, uint32_t>
-      prefixes_;  // To how many patterns have it.
+  // To how many patterns have it.
+  absl::btree_map<std::string, uint32_t> prefixes_;
 };
 
 }  // namespace pubhub::redis

@@ -4,8 +4,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "common/publication.h"
 #include "common/wire.h"
-#include "server/base/names.h"
+#include "server/base/checks.h"
 #include "server/hub/routing/glob.h"
 #include "server/hub/subscriber_id.h"
 
@@ -56,8 +57,8 @@ bool Inbox::IsFirstCopy(absl::string_view pattern,
   if (subscribed_channel_ == channel) return false;
   for (const std::string& other : patterns_) {
     if (other == pattern) break;
-    const size_t shared =
-        std::min(other.size(), pattern.size()) - 1;  // Both end in a star.
+    // Both end in a star.
+    const size_t shared = std::min(other.size(), pattern.size()) - 1;
     if (absl::StartsWith(other, pattern.substr(0, shared)) &&
         hub::Glob(other).Matches(channel)) {
       return false;
@@ -69,8 +70,7 @@ bool Inbox::IsFirstCopy(absl::string_view pattern,
 void Inbox::OnMessage(absl::string_view channel, absl::string_view payload) {
   const Limits& limits = station_.limits();
   if (payload.size() > limits.payload_bytes ||
-      !(IsPlainName(channel, limits) ||
-        CheckName("channel", channel, limits).ok())) {
+      !CheckName("channel", channel, limits).ok()) {
     EndBatch();
     steps_.emplace_back(
         [this, batch = hub::Batch::Undeliverable(channel)] { Deliver(batch); });

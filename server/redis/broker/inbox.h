@@ -25,7 +25,7 @@ class Inbox {
 
   Inbox(Executor& loop, hub::Hub& hub, Handlers handlers);
 
-  // As Connection::Subscriber.
+  // As Connection::PushHandlers.
   void OnPush(const Reply& push);
   void OnPause(Task read_on);
 

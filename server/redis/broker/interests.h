@@ -59,8 +59,8 @@ class Interests {
   Cover cover_;
   std::set<std::string> subscribed_patterns_;
 
-  std::deque<std::variant<Name, Task>>
-      queue_;  // Names to look at, and who waits for them.
+  // Names to look at, and who waits for them.
+  std::deque<std::variant<Name, Task>> queue_;
   std::optional<Round> round_;
   bool round_deferred_ = false;
   bool linked_ = false;

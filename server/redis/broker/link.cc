@@ -22,15 +22,15 @@ Note HelloNote(bool moved) {
 }  // namespace
 
 Link::Link(Loop& loop, const Settings& settings, Topology& topology,
-           hub::Hub& hub, Listener listener)
-    : listener_(std::move(listener)),
+           hub::Hub& hub, Handlers handlers)
+    : handlers_(std::move(handlers)),
       bus_(loop, settings, topology, hub.replica_id(),
-           {.subscriber =
-                {.on_push = [this](const Reply& push) { inbox_.OnPush(push); },
-                 .on_pause =
-                     [this](Task read_on) {
-                       inbox_.OnPause(std::move(read_on));
-                     }},
+           {.pushes = {.on_push =
+                           [this](const Reply& push) { inbox_.OnPush(push); },
+                       .on_pause =
+                           [this](Task read_on) {
+                             inbox_.OnPause(std::move(read_on));
+                           }},
             .on_connecting = [this](bool moved) { OnConnecting(moved); },
             .on_lost = [this](const absl::Status& status) { OnLost(status); }}),
       inbox_(loop, hub,
@@ -99,7 +99,7 @@ void Link::GoUp() {
   phase_ = kUp;
   inbox_.Open();
   SetStatus(absl::OkStatus());
-  listener_.on_up();
+  handlers_.on_up();
 }
 
 void Link::OnRefused(absl::string_view error) {
@@ -126,7 +126,7 @@ void Link::OnNote(const Note& note) {
   } else if (note.has_goodbye()) {
     census_.Forget(note.sender());
   } else if (note.has_wake()) {
-    listener_.on_wake(note.wake());
+    handlers_.on_wake(note.wake());
   } else if (note.has_change() || note.has_copies() || note.has_answer()) {
     errands_.OnNote(note);
   }

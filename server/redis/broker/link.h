@@ -20,13 +20,13 @@ namespace pubhub::redis {
 // learn the others' counts, tell the streams of the gap, and only then serve.
 class Link {
  public:
-  struct Listener {
+  struct Handlers {
     std::function<void(absl::string_view receiver)> on_wake;
     std::function<void()> on_up;
   };
 
   Link(Loop& loop, const Settings& settings, Topology& topology, hub::Hub& hub,
-       Listener listener);
+       Handlers handlers);
 
   // OK while the replica can serve; otherwise why not. Any thread.
   absl::Status status() const;
@@ -53,7 +53,7 @@ class Link {
   void GoUp();
   void SetStatus(const absl::Status& status);
 
-  const Listener listener_;
+  const Handlers handlers_;
   Bus bus_;
   Inbox inbox_;
   Interests interests_;

@@ -6,7 +6,7 @@
 #include "common/status_macros.h"
 #include "server/base/errors.h"
 #include "server/hub/subscriber_id.h"
-#include "server/redis/broker/publication.h"
+#include "server/redis/broker/publish_job.h"
 
 namespace pubhub::redis {
 namespace {
@@ -19,12 +19,12 @@ RedisBroker::RedisBroker(Loop& loop, const Settings& settings,
                          Topology& topology,
                          std::span<Executor* const> executors,
                          const Limits& limits, MemoryBudget& budget,
-                         Link::Listener listener)
+                         Link::Handlers handlers)
     : loop_(loop),
       cluster_(settings.mode == Settings::kCluster),
       budget_(budget),
       hub_(executors, limits, budget, this),
-      link_(loop, settings, topology, hub_, std::move(listener)) {}
+      link_(loop, settings, topology, hub_, std::move(handlers)) {}
 
 void RedisBroker::Publish(Executor& caller,
                           std::shared_ptr<const hub::Batch> batch,
@@ -50,12 +50,11 @@ void RedisBroker::Publish(Executor& caller,
     succession.on_ordered =
         ReturnTo(caller, std::exchange(read_on_now, nullptr));
   }
-  loop_.Post([publication = std::make_shared<Publication>(
-                  link_, cluster_, std::move(batch), budget_.NewBuffer(),
-                  std::move(succession),
-                  ReturnTo(caller, std::move(count_and_answer)))] {
-    publication->Start();
-  });
+  loop_.Post(
+      [job = std::make_shared<PublishJob>(
+           link_, cluster_, std::move(batch), budget_.NewBuffer(),
+           std::move(succession),
+           ReturnTo(caller, std::move(count_and_answer)))] { job->Start(); });
   if (read_on_now) read_on_now();
 }
 
@@ -84,14 +83,14 @@ void RedisBroker::ChangeStream(Executor& caller, std::string subscriber_id,
   }
   Note note;
   *note.mutable_change() = Errands::ToNote(subscriber_id, change);
-  loop_.Post([this, owner = std::string(address->replica),
+  loop_.Post([this, holder = std::string(address->replica),
               note = std::move(note),
               done = ReturnTo(caller, std::move(done))]() mutable {
-    Forward(owner, std::move(note), std::move(done));
+    Forward(holder, std::move(note), std::move(done));
   });
 }
 
-void RedisBroker::Forward(const std::string& owner, Note note,
+void RedisBroker::Forward(const std::string& holder, Note note,
                           Callback<uint32_t> done) {
   if (const absl::Status status = link_.status(); !status.ok()) {
     return done(status);
@@ -105,13 +104,13 @@ void RedisBroker::Forward(const std::string& owner, Note note,
                    : done(count.status());
       });
   link_.bus().Tell(
-      owner, std::move(note),
-      [this, owner, errand](const absl::Status& status, const Reply& heard) {
+      holder, std::move(note),
+      [this, holder, errand](const absl::Status& status, const Reply& heard) {
         if (!status.ok()) return link_.errands().Finish(errand, status);
         if (heard.number() > 0) return;
         link_.errands().Finish(
             errand,
-            link_.census().Knows(owner)
+            link_.census().Knows(holder)
                 ? Error(reason::kBackplaneDown,
                         "the replica that holds the stream is not on Redis")
                 : hub::NoSuchSubscriber());

@@ -21,7 +21,7 @@ class RedisBroker final : public hub::Broker, private hub::Upstream {
   // The last of `executors` is `loop`.
   RedisBroker(Loop& loop, const Settings& settings, Topology& topology,
               std::span<Executor* const> executors, const Limits& limits,
-              MemoryBudget& budget, Link::Listener listener);
+              MemoryBudget& budget, Link::Handlers handlers);
 
   void Publish(Executor& caller, std::shared_ptr<const hub::Batch> batch,
                hub::Succession succession,
@@ -39,7 +39,7 @@ class RedisBroker final : public hub::Broker, private hub::Upstream {
   void OnChange(std::span<const hub::Interest> interests, int delta) override;
   void Settle(Executor& caller, Task then) override;
 
-  void Forward(const std::string& owner, Note note, Callback<uint32_t> done);
+  void Forward(const std::string& holder, Note note, Callback<uint32_t> done);
 
   Loop& loop_;
   const bool cluster_;

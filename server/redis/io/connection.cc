@@ -20,9 +20,9 @@ absl::Status NotSent(const absl::Status& cause) {
 std::shared_ptr<Connection> Connection::Open(Loop& loop,
                                              const Settings& settings,
                                              Address address, Role role,
-                                             Subscriber subscriber) {
+                                             PushHandlers pushes) {
   std::shared_ptr<Connection> connection(new Connection(
-      loop, settings, std::move(address), role, std::move(subscriber)));
+      loop, settings, std::move(address), role, std::move(pushes)));
   connection->socket_->Connect(
       connection->address_, [connection](const absl::Status& status) {
         status.ok() ? connection->Greet() : connection->Close(status.message());
@@ -31,12 +31,12 @@ std::shared_ptr<Connection> Connection::Open(Loop& loop,
 }
 
 Connection::Connection(Loop& loop, const Settings& settings, Address address,
-                       Role role, Subscriber subscriber)
+                       Role role, PushHandlers pushes)
     : loop_(loop),
       settings_(settings),
       address_(std::move(address)),
       role_(role),
-      subscriber_(std::move(subscriber)),
+      pushes_(std::move(pushes)),
       socket_(loop.NewSocket()) {}
 
 // Nothing else is written until this has passed, so nothing runs as the wrong
@@ -139,8 +139,8 @@ void Connection::Read() {
             })) {
           self->Close("it does not speak Redis's protocol; does it want TLS?");
         }
-        if (!self->subscriber_.on_pause) return self->Read();
-        self->subscriber_.on_pause([self] { self->Read(); });
+        if (!self->pushes_.on_pause) return self->Read();
+        self->pushes_.on_pause([self] { self->Read(); });
       });
 }
 
@@ -154,7 +154,7 @@ void Connection::OnReplyRead(const Reply& reply) {
     if (writing_.empty()) Write();
     return;
   }
-  if (subscriber_.on_push) return subscriber_.on_push(reply);
+  if (pushes_.on_push) return pushes_.on_push(reply);
   if (idle()) return Close("it sent a reply that nothing asked for");
 
   Awaited& awaited = awaited_.front();

@@ -32,7 +32,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   enum Role { kMaster, kScout };  // A scout only asks where masters are.
 
-  struct Subscriber {
+  struct PushHandlers {
     std::function<void(const Reply&)> on_push;
     // A read has been parsed. The next one waits for a call of the argument.
     std::function<void(Task)> on_pause;
@@ -40,16 +40,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   static std::shared_ptr<Connection> Open(Loop& loop, const Settings& settings,
                                           Address address, Role role,
-                                          Subscriber subscriber = {});
+                                          PushHandlers pushes = {});
 
-  // With a null `on_reply`, the replies go to the Subscriber.
+  // With a null `on_reply`, the replies go to the PushHandlers.
   void Send(const Commands& commands, OnReply on_reply);
 
   void Tick();
   void Close(absl::string_view cause);
 
   const Address& address() const { return address_; }
-  bool ready() const { return ready_ && status_.ok(); }
   bool idle() const { return awaited_.empty(); }
   // Why it closed; OK until then.
   const absl::Status& status() const { return status_; }
@@ -62,7 +61,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   };
 
   Connection(Loop& loop, const Settings& settings, Address address, Role role,
-             Subscriber subscriber);
+             PushHandlers pushes);
 
   void Greet();
   // What is wrong with the server, by its answer to HELLO; empty if nothing.
@@ -75,7 +74,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const Settings& settings_;
   const Address address_;
   const Role role_;
-  const Subscriber subscriber_;
+  const PushHandlers pushes_;
   const std::unique_ptr<Socket> socket_;
   ReplyReader reader_;
 

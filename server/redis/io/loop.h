@@ -6,8 +6,8 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
-#include "server/base/address.h"
 #include "server/base/executor.h"
+#include "server/redis/io/socket.h"
 #include "server/redis/settings.h"
 
 namespace pubhub::redis {
@@ -16,23 +16,8 @@ namespace pubhub::redis {
 // run on while this process is stopped or starved, and blame Redis for that.
 inline constexpr int kTicksPerSecond = 10;
 
-// A TCP or TLS stream. One read and one write may be under way; each ends with
-// a call of its callback, even after Close. The loop's thread only.
-class Socket {
- public:
-  using Done = std::function<void(const absl::Status&)>;
-
-  virtual ~Socket() = default;
-
-  virtual void Connect(const Address& address, Done done) = 0;
-  virtual void Read(
-      std::function<void(absl::StatusOr<absl::string_view>)> done) = 0;
-  virtual void Write(absl::string_view bytes, Done done) = 0;
-  virtual void Close() = 0;
-};
-
-// The one thread that talks to Redis. Everything in this folder runs on it,
-// unless its header says otherwise. It has no Timers, only the tick.
+// The one thread that talks to Redis. Everything under server/redis/ runs on
+// it, unless its header says otherwise. It has no Timers, only the tick.
 class Loop : public Executor {
  public:
   static absl::StatusOr<std::unique_ptr<Loop>> Create(const Settings& settings,

@@ -14,14 +14,21 @@ constexpr char kScript[] =
 
 absl::string_view Flag(bool value) { return value ? "1" : "0"; }
 
+std::string Millis(absl::Duration time) {
+  return absl::StrCat(absl::ToInt64Milliseconds(time));
+}
+
 absl::string_view ReplicaOf(absl::string_view receiver) {
   return receiver.substr(0, receiver.find('-'));
 }
 
-pipe::Position PositionAt(const Reply& reply, size_t index) {
-  return {std::string(reply.text(index)),
-          static_cast<uint64_t>(reply.number(index + 1)),
-          static_cast<uint64_t>(reply.number(index + 2))};
+// How the script's results start.
+enum : size_t { kOutcome, kReceiver, kLineage, kBase, kCount };
+
+pipe::Position PositionIn(const Reply& reply) {
+  return {std::string(reply.text(kLineage)),
+          static_cast<uint64_t>(reply.number(kBase)),
+          static_cast<uint64_t>(reply.number(kCount))};
 }
 
 absl::Status Refusal(absl::string_view name, const Limits& limits) {
@@ -37,15 +44,25 @@ absl::Status Refusal(absl::string_view name, const Limits& limits) {
 }
 
 pipe::Reading ReadingIn(const Reply& reply) {
-  constexpr size_t kFirstPayload = 11;
-  pipe::Reading reading = {.position = PositionAt(reply, 2),
-                           .more = reply.number(5) == 1,
-                           .sends = static_cast<uint64_t>(reply.number(6)),
-                           .ttl = absl::Milliseconds(reply.number(7))};
-  if (reply.number(8) >= 0) {
-    reading.expires_in = absl::Milliseconds(reply.number(8));
+  enum : size_t {
+    kMore = kCount + 1,
+    kSends,
+    kTtl,
+    kExpiresIn,
+    kClosed,
+    kError,
+    kFirstPayload
+  };
+  pipe::Reading reading = {.position = PositionIn(reply),
+                           .more = reply.number(kMore) == 1,
+                           .sends = static_cast<uint64_t>(reply.number(kSends)),
+                           .ttl = absl::Milliseconds(reply.number(kTtl))};
+  if (reply.number(kExpiresIn) >= 0) {
+    reading.expires_in = absl::Milliseconds(reply.number(kExpiresIn));
   }
-  if (reply.number(9) == 1) reading.close = std::string(reply.text(10));
+  if (reply.number(kClosed) == 1) {
+    reading.close = std::string(reply.text(kError));
+  }
   if (reply.size() <= kFirstPayload) return reading;
   size_t bytes = 0;
   for (size_t i = kFirstPayload; i < reply.size(); ++i) {
@@ -82,8 +99,8 @@ void RedisStore::Run(const std::string& key, Commands call,
                     const absl::Status& status, const Reply& reply) mutable {
                   // A loss is told only once, so a refusal counts even if WAIT
                   // has failed.
-                  if (reply.size() > 0 && reply.text() != "OK") {
-                    return done(Refusal(reply.text(), limits_));
+                  if (reply.size() > 0 && reply.text(kOutcome) != "OK") {
+                    return done(Refusal(reply.text(kOutcome), limits_));
                   }
                   status.ok() ? done(decode(reply)) : done(status);
                 });
@@ -93,25 +110,23 @@ void RedisStore::Run(const std::string& key, Commands call,
 void RedisStore::Send(Executor& caller, const std::string& key,
                       pipe::Append append, Callback<pipe::Appended> done) {
   const bool closing = append.close.has_value();
-  Commands call = CallOf(
-      key,
-      {"send", append.request_id, append.known.lineage,
-       absl::StrCat(append.known.count),
-       append.ttl.has_value()
-           ? absl::StrCat(absl::ToInt64Milliseconds(*append.ttl))
-           : "",
-       absl::StrCat(absl::ToInt64Milliseconds(limits_.default_pipe_ttl())),
-       pipe::NewLineage(), absl::StrCat(limits_.pipe_bytes),
-       absl::StrCat(append.payloads.bytes()), Flag(closing)},
-      closing ? 1 : append.payloads.count());
+  const std::string ttl = append.ttl.has_value() ? Millis(*append.ttl) : "";
+  Commands call = CallOf(key,
+                         {"send", append.request_id, append.known.lineage,
+                          absl::StrCat(append.known.count), ttl,
+                          Millis(limits_.default_pipe_ttl()),
+                          pipe::NewLineage(), absl::StrCat(limits_.pipe_bytes),
+                          absl::StrCat(append.payloads.bytes()), Flag(closing)},
+                         closing ? 1 : append.payloads.count());
   call.Reserve(append.payloads.weight());
   if (closing) call.AddWord(*append.close);
   append.payloads.ForEach(
       [&](absl::string_view payload) { call.AddWord(payload); });
   Run(key, std::move(call), ReturnTo(caller, std::move(done)),
       [this](const Reply& reply) {
-        Wake(reply.text(1));
-        return pipe::Appended{PositionAt(reply, 2), IsAlive(reply.text(1))};
+        Wake(reply.text(kReceiver));
+        return pipe::Appended{PositionIn(reply),
+                              IsAlive(reply.text(kReceiver))};
       });
 }
 
@@ -123,7 +138,7 @@ void RedisStore::Receive(Executor& caller, const std::string& key,
                    absl::StrCat(read.after.count), Flag(read.claim),
                    Flag(read.consume), absl::StrCat(read.max_weight)}),
       ReturnTo(caller, std::move(done)), [this](const Reply& reply) {
-        Wake(reply.text(1));
+        Wake(reply.text(kReceiver));
         return ReadingIn(reply);
       });
 }
@@ -140,14 +155,20 @@ void RedisStore::Stat(Executor& caller, const std::string& key,
                       Callback<v1::PipeInfoResponse> done) {
   Run(key, CallOf(key, {"stat"}), ReturnTo(caller, std::move(done)),
       [this](const Reply& reply) {
+        enum : size_t {
+          kMessages = kReceiver + 1,
+          kBytes,
+          kClosed,
+          kExpiresIn
+        };
         v1::PipeInfoResponse info;
-        info.set_has_receiver(IsAlive(reply.text(1)));
-        info.set_message_count(reply.number(2));
-        info.set_byte_count(reply.number(3));
-        info.set_closed(reply.number(4) == 1);
+        info.set_has_receiver(IsAlive(reply.text(kReceiver)));
+        info.set_message_count(reply.number(kMessages));
+        info.set_byte_count(reply.number(kBytes));
+        info.set_closed(reply.number(kClosed) == 1);
         *info.mutable_expires_in() =
             google::protobuf::util::TimeUtil::MillisecondsToDuration(
-                reply.number(5));
+                reply.number(kExpiresIn));
         return info;
       });
 }

@@ -43,8 +43,8 @@ class ScriptRunner {
 
   struct Master {
     std::shared_ptr<Connection> connection;
-    std::deque<int>
-        recent_replicas;  // From the last polls; empty before the first.
+    // From the last polls; empty before the first.
+    std::deque<int> recent_replicas;
     std::vector<Call> unreplicated;
     bool waiting = false;
   };

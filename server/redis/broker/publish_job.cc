@@ -1,8 +1,9 @@
-#include "server/redis/broker/publication.h"
+#include "server/redis/broker/publish_job.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "common/publication.h"
 #include "server/base/errors.h"
 #include "server/hub/subscriber_id.h"
 
@@ -19,10 +20,10 @@ size_t EncodedSize(const hub::Run& run) {
 
 }  // namespace
 
-Publication::Publication(Link& link, bool cluster,
-                         std::shared_ptr<const hub::Batch> batch, Charge charge,
-                         hub::Succession succession,
-                         Callback<v1::PublishResponse> done)
+PublishJob::PublishJob(Link& link, bool cluster,
+                       std::shared_ptr<const hub::Batch> batch, Charge charge,
+                       hub::Succession succession,
+                       Callback<v1::PublishResponse> done)
     : link_(link),
       batch_(std::move(batch)),
       charge_(std::move(charge)),
@@ -46,19 +47,19 @@ Publication::Publication(Link& link, bool cluster,
 }
 
 // A transaction keeps other publishers out from between the two notes to the
-// owner of an excluded stream. On a cluster it also keeps a node that has lost
+// holder of an excluded stream. On a cluster it also keeps a node that has lost
 // the slot from publishing, since it would refuse the note but not the
 // messages.
-void Publication::Encode(Part& part, bool cluster) const {
+void PublishJob::Encode(Part& part, bool cluster) const {
   const absl::string_view excluded = batch_->excluded_subscriber();
-  const std::optional<hub::StreamAddress> owner = hub::AddressOf(excluded);
-  const bool atomic = cluster || owner.has_value();
+  const std::optional<hub::StreamAddress> holder = hub::AddressOf(excluded);
+  const bool atomic = cluster || holder.has_value();
   if (atomic) {
     part.commands.Add({"MULTI"});
     Note begin;
-    if (owner.has_value()) begin.set_exclude(std::string(excluded));
+    if (holder.has_value()) begin.set_exclude(std::string(excluded));
     link_.bus().AddNote(
-        owner.has_value() ? owner->replica : link_.bus().replica(), begin,
+        holder.has_value() ? holder->replica : link_.bus().replica(), begin,
         part.commands);
   }
   for (const hub::Run& run : part.runs) {
@@ -69,19 +70,19 @@ void Publication::Encode(Part& part, bool cluster) const {
           {"PUBLISH", run.channel, wire::TakeKnown(wire::kPayloadTag, body)});
     }
   }
-  if (owner.has_value()) {
+  if (holder.has_value()) {
     Note end;
     end.set_errand(part.errand = link_.errands().NewId());
     end.mutable_copies()->set_subscriber_id(std::string(excluded));
     for (const hub::Run& run : part.runs) {
       end.mutable_copies()->add_channels(std::string(run.channel));
     }
-    link_.bus().AddNote(owner->replica, std::move(end), part.commands);
+    link_.bus().AddNote(holder->replica, std::move(end), part.commands);
   }
   if (atomic) part.commands.Add({"EXEC"});
 }
 
-void Publication::Start() {
+void PublishJob::Start() {
   steps_left_ = 1;
   const absl::Status status = MayStart();
   if (status.ok()) {
@@ -90,7 +91,7 @@ void Publication::Start() {
   OnStep(status);
 }
 
-absl::Status Publication::MayStart() const {
+absl::Status PublishJob::MayStart() const {
   if (succession_.broken != nullptr && *succession_.broken) {
     return Error(reason::kBackplaneDown,
                  "an earlier batch of the stream has failed");
@@ -102,8 +103,8 @@ absl::Status Publication::MayStart() const {
   return link_.status();
 }
 
-void Publication::Ship(Part& part, bool last) {
-  const std::shared_ptr<Publication> self = shared_from_this();
+void PublishJob::Ship(Part& part, bool last) {
+  const std::shared_ptr<PublishJob> self = shared_from_this();
   Shipment shipment = {.commands = std::move(part.commands)};
   shipment.on_written = [self, last] {
     self->written_ = true;
@@ -134,14 +135,14 @@ void Publication::Ship(Part& part, bool last) {
             std::ranges::copy(*copies,
                               self->excluded_.data() + self->IndexOf(part));
           }
-          self->OnStep(
-              absl::OkStatus());  // Without it, only the counts are off.
+          // Without it, only the counts are off.
+          self->OnStep(absl::OkStatus());
         });
   }
   link_.bus().Ship(std::move(shipment));
 }
 
-void Publication::Count(const Part& part) {
+void PublishJob::Count(const Part& part) {
   const auto receivers = std::span(receivers_).subspan(IndexOf(part));
   for (size_t next = 0; next < part.runs.size();) {
     next = link_.census().router().RouteSome(
@@ -149,7 +150,7 @@ void Publication::Count(const Part& part) {
   }
 }
 
-void Publication::OnStep(const absl::Status& status) {
+void PublishJob::OnStep(const absl::Status& status) {
   status_.Update(status);
   if (!status.ok() && succession_.broken != nullptr) {
     *succession_.broken = true;
@@ -157,7 +158,7 @@ void Publication::OnStep(const absl::Status& status) {
   if (--steps_left_ == 0) Finish();
 }
 
-void Publication::Finish() {
+void PublishJob::Finish() {
   if (!status_.ok()) {
     return done_(written_ ? OutcomeUnknown(status_) : NotSent(status_));
   }

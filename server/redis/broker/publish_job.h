@@ -1,5 +1,5 @@
-#ifndef PUBHUB_SERVER_REDIS_BROKER_PUBLICATION_H_
-#define PUBHUB_SERVER_REDIS_BROKER_PUBLICATION_H_
+#ifndef PUBHUB_SERVER_REDIS_BROKER_PUBLISH_JOB_H_
+#define PUBHUB_SERVER_REDIS_BROKER_PUBLISH_JOB_H_
 
 #include <memory>
 #include <vector>
@@ -12,13 +12,13 @@ namespace pubhub::redis {
 
 // One batch on its way through Redis. It goes in parts that are small beside
 // the bus's window, and each is counted when its echo comes.
-class Publication : public std::enable_shared_from_this<Publication> {
+class PublishJob : public std::enable_shared_from_this<PublishJob> {
  public:
   // Encodes the commands, on the caller's thread. The callbacks run on the
   // loop.
-  Publication(Link& link, bool cluster, std::shared_ptr<const hub::Batch> batch,
-              Charge charge, hub::Succession succession,
-              Callback<v1::PublishResponse> done);
+  PublishJob(Link& link, bool cluster, std::shared_ptr<const hub::Batch> batch,
+             Charge charge, hub::Succession succession,
+             Callback<v1::PublishResponse> done);
 
   void Start();
 
@@ -26,8 +26,8 @@ class Publication : public std::enable_shared_from_this<Publication> {
   struct Part {
     std::span<const hub::Run> runs;
     Commands commands = {};
-    uint64_t errand =
-        0;  // Asks how many copies the excluded stream would have got.
+    // Asks how many copies the excluded stream would have got.
+    uint64_t errand = 0;
   };
 
   void Encode(Part& part, bool cluster) const;
@@ -56,4 +56,4 @@ class Publication : public std::enable_shared_from_this<Publication> {
 
 }  // namespace pubhub::redis
 
-#endif  // PUBHUB_SERVER_REDIS_BROKER_PUBLICATION_H_
+#endif  // PUBHUB_SERVER_REDIS_BROKER_PUBLISH_JOB_H_

@@ -1,13 +1,12 @@
-#include "server/base/names.h"
+#include "server/base/checks.h"
 
 #include "server/base/errors.h"
 #include "utf8/core.h"
 
 namespace pubhub {
 
-absl::Status CheckName(absl::string_view what, absl::string_view name,
-                       const Limits& limits) {
-  if (IsPlainName(name, limits)) return absl::OkStatus();
+absl::Status CheckAnyName(absl::string_view what, absl::string_view name,
+                          const Limits& limits) {
   if (name.empty()) return Error(reason::kBadName, "the ", what, " is empty");
   if (name.size() > limits.name_bytes) {
     return Error(reason::kNameTooLong, "the ", what, " ", Quoted(name), " has ",
