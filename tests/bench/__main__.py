@@ -11,7 +11,7 @@ from bench.shapes import AGAINST_PEERS, SHAPES
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
 parser.add_argument("part", nargs="?", choices=["compare", "growth"], help="only this part")
 parser.add_argument("--shapes", default="", help="only those that match this regular expression")
-parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--seconds", type=float, default=1)
 parser.add_argument("--write", action="store_true", help="put the results into the docs")
 options = parser.parse_args()

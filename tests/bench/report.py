@@ -61,7 +61,11 @@ def machine():
             text = subprocess.check_output([program, "--version"], text=True)
             versions.append(name + " " + re.search(r"\d+\.\d+\.\d+", text)[0])
     grpc = subprocess.check_output(["pkgconf", "--modversion", "grpc++"], text=True).strip()
-    return f"Measured on two cores of an {cpu}, with gRPC {grpc}, {', '.join(versions)}.\n"
+    tcp = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
+    return (
+        f"Measured on two cores of an {cpu}, with TCP's `{tcp}` congestion control,\n"
+        f"gRPC {grpc}, {', '.join(versions)}.\n"
+    )
 
 
 def chart(rows):

@@ -69,21 +69,19 @@ AGAINST_PEERS = [
     ),
     Shape("A pipe, against pipelined RPUSH and LPOP", 3, {}, **lists("redis-list")),
     Shape("A pipe, against RPUSH and LPOP of 256 values", None, {}, **lists("redis-list-variadic")),
-]
-
-AGAINST_PEERS.append(
     Shape(
         "100 subscribers, with TLS and tokens",
         1,
         {"subscribers": 100},
         ours={"pubhub+tls": "stream"},
         theirs={"redis+tls": "redis"},
-    )
-)
+    ),
+]
 
 # Two replicas and their Redis share the one core, against that Redis alone.
 REPLICAS = {"ours": {"replicas": "stream"}, "theirs": {"redis": "redis"}, "figure": "per_second"}
 
+PIPES = REPLICAS | {"ours": {"replicas": "pipe"}, "theirs": {"redis": "redis-list"}}
 THROUGH_REDIS = [
     Shape("Replica to replica, 1 subscriber (a second)", 0.5, {}, **REPLICAS),
     Shape("Replica to replica, 100 subscribers (a second)", 2, {"subscribers": 100}, **REPLICAS),
@@ -98,7 +96,13 @@ THROUGH_REDIS = [
         "Replica to replica, a pipe against pipelined RPUSH and LPOP (a second)",
         0.5,
         {},
-        **REPLICAS | {"ours": {"replicas": "pipe"}, "theirs": {"redis": "redis-list"}},
+        **PIPES,
+    ),
+    Shape(
+        "The same with 64 KiB, batches of 4 (a second)",
+        None,
+        {"payload_bytes": 65536, "batch": 4},
+        **PIPES,
     ),
 ]
 

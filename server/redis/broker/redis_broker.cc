@@ -31,6 +31,7 @@ void RedisBroker::Publish(Executor& caller,
                           hub::Succession succession,
                           Callback<v1::PublishResponse> done) {
   const size_t bytes = batch->bytes().size();
+  unanswered_bytes_ += bytes;
   Callback<v1::PublishResponse> count_and_answer =
       [this, &caller, bytes, done = std::move(done)](
           absl::StatusOr<v1::PublishResponse> response) mutable {
@@ -46,7 +47,7 @@ void RedisBroker::Publish(Executor& caller,
   // once, so that its batches share the trip; otherwise it waits until this one
   // is written.
   Task read_on_now = std::exchange(succession.on_ordered, nullptr);
-  if ((unanswered_bytes_ += bytes) > kReadAheadBytes && read_on_now) {
+  if (unanswered_bytes_ > kReadAheadBytes && read_on_now) {
     succession.on_ordered =
         ReturnTo(caller, std::exchange(read_on_now, nullptr));
   }
