@@ -72,7 +72,7 @@ absl::Status Server::Serve(const Clock& clock) {
   Tune(builder, options_.limits);
   for (int i = 0; i < options_.threads; ++i) {
     workers_.push_back(std::make_unique<cq::Worker>(
-        clock, i, builder.AddCompletionQueue(),
+        clock, i, builder.AddCompletionQueue(), listener_,
         options_.limits.unread_bytes(options_.threads)));
   }
   RETURN_IF_ERROR(Assemble(clock));

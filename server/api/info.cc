@@ -59,8 +59,9 @@ absl::Status Channels(const Backend& backend, const Caller& caller,
   return Inspect(
       backend, call,
       [&backend, &call, query = std::move(query)](hub::Router& router) {
-        call.Hold(std::min(query.page_size * backend.limits.name_bytes,
-                           hub::kMaxPageBytes));
+        const absl::Status room = call.Hold(std::min(
+            query.page_size * backend.limits.name_bytes, hub::kMaxPageBytes));
+        if (!room.ok()) return call.Fail(room);
         hub::ListChannels(call.executor(), router, query,
                           [&call](absl::StatusOr<hub::ChannelPage> page) {
                             call.Reply(ResponseWith(*std::move(page)));

@@ -49,10 +49,16 @@ void Dispatcher::AwaitCall(Site& site) {
   }
 }
 
-absl::Status Dispatcher::AdmitUnary() const {
-  if (unanswered_bytes_ < max_unanswered_bytes_) return absl::OkStatus();
+// Large calls stop first, so that acknowledgements and heartbeats get through.
+absl::Status Dispatcher::AdmitUnary(size_t bytes) {
+  const size_t ceiling =
+      bytes > 64 * kKiB ? max_unanswered_bytes_ / 4 * 3 : max_unanswered_bytes_;
+  if (unanswered_bytes_ < ceiling) {
+    unanswered_bytes_ += bytes;
+    return absl::OkStatus();
+  }
   return Error(reason::kMemoryFull,
-               "calls that wait for their answers fill their ",
+               "calls that wait for their answers fill their share of ",
                max_unanswered_bytes_, " bytes (a quarter of --max-memory)");
 }
 

@@ -62,7 +62,8 @@ class Dispatcher final : public grpc::Service {
 
   Method& Add(const std::string& name);
   void AwaitCall(Site& site);
-  absl::Status AdmitUnary() const;
+  absl::Status AdmitUnary(size_t bytes);
+  void ReleaseUnary(size_t bytes) { unanswered_bytes_ -= bytes; }
   absl::Status AdmitStream();
   void ReleaseStream();
 

@@ -31,7 +31,8 @@ class Listener {
   // of the server.
   bool full() const;
 
-  // Breaks the connection of `peer`, as ServerContext::peer gives it, or all.
+  // Breaks the connection of `peer`, or all. ServerContext::peer gives that
+  // name, but only until the call is cancelled.
   void Sever(absl::string_view peer);
   void SeverAll();
 

@@ -111,11 +111,12 @@ void StreamCall::Finish(const absl::Status& status) {
 }
 
 void StreamCall::Cancel() {
+  if (writing_ && !sever_timer_.armed()) {
+    sever_timer_.After(kCancelTime, [this, peer = context_.peer()] {
+      site_.dispatcher.listener_.Sever(peer);
+    });
+  }
   context_.TryCancel();
-  if (!writing_ || sever_timer_.armed()) return;
-  sever_timer_.After(kCancelTime, [this] {
-    site_.dispatcher.listener_.Sever(context_.peer());
-  });
 }
 
 void StreamCall::FinishIfError(const absl::Status& status) {

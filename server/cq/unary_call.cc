@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "common/status_macros.h"
 #include "server/cq/dispatcher.h"
 
 namespace pubhub::cq {
@@ -32,22 +33,22 @@ void UnaryCall::Complete(bool ok) {
   }
   Accept();
   site_.stats.received.Add();
-  absl::Status status = site_.dispatcher.AdmitUnary();
+  absl::Status status = Hold(kCallOverhead + request_.Length());
   if (status.ok()) {
-    Hold(request_.Length());
     status = site_.dispatcher.methods()[site_.method].handle_unary(*this);
   }
   if (!status.ok()) Fail(status);
 }
 
-void UnaryCall::Hold(size_t bytes) {
-  const size_t before = std::exchange(held_bytes_, kCallOverhead + bytes);
-  site_.dispatcher.unanswered_bytes_ += held_bytes_ - before;
+absl::Status UnaryCall::Hold(size_t bytes) {
+  RETURN_IF_ERROR(site_.dispatcher.AdmitUnary(bytes));
+  held_bytes_ += bytes;
+  return absl::OkStatus();
 }
 
 void UnaryCall::Release() {
   request_.Clear();
-  site_.dispatcher.unanswered_bytes_ -= std::exchange(held_bytes_, 0);
+  site_.dispatcher.ReleaseUnary(std::exchange(held_bytes_, 0));
 }
 
 void UnaryCall::Reply(const google::protobuf::MessageLite& response) {

@@ -19,9 +19,9 @@ class UnaryCall final : public Call, private Tag {
 
   grpc::ByteBuffer& request() { return request_; }
 
-  // Until it is answered, the call holds about `bytes`. While all such calls
-  // together hold too much, new ones are refused.
-  void Hold(size_t bytes);
+  // Until it is answered, the call holds about `bytes` more. Fails if all such
+  // calls together hold too much.
+  absl::Status Hold(size_t bytes);
 
   void Reply(const google::protobuf::MessageLite& response);
   void Fail(const absl::Status& status);

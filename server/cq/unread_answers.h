@@ -3,35 +3,48 @@
 
 #include <cstddef>
 #include <list>
+#include <string>
 
 #include "grpcpp/server_context.h"
+#include "server/base/executor.h"
+#include "server/cq/listener.h"
 
 namespace pubhub::cq {
 
-// The unary answers that gRPC has yet to write for one worker. Past a limit the
-// oldest calls are cancelled, so that a client that does not read costs only
-// itself. That worker's thread only.
+// The unary answers that gRPC has yet to write for one worker. While they are
+// over a limit, the oldest calls are cancelled, so that a client that does not
+// read cannot use up the memory. That worker's thread only.
 class UnreadAnswers {
   struct Answer {
     grpc::ServerContext* call;
+    std::string peer;
     size_t bytes;
+    absl::Time since;
     bool cancelled = false;
   };
 
  public:
   using Ticket = std::list<Answer>::iterator;
 
-  explicit UnreadAnswers(size_t max_bytes) : max_bytes_(max_bytes) {}
+  UnreadAnswers(Executor& worker, Listener& listener, size_t max_bytes)
+      : worker_(worker), listener_(listener), max_bytes_(max_bytes) {}
 
   // The ticket must be removed before `call` goes.
   Ticket Add(grpc::ServerContext& call, size_t bytes);
   void Remove(Ticket ticket);
 
  private:
+  void ReviewSoon();
+  void SeverBlocked();
+  void CancelOldest();
+
+  Executor& worker_;
+  Listener& listener_;
   const size_t max_bytes_;
   std::list<Answer> waiting_;  // Oldest first.
   size_t waiting_bytes_ = 0;
   std::list<Answer> cancelled_;
+  Timer review_{worker_};
 };
 
 }  // namespace pubhub::cq

@@ -19,10 +19,10 @@ constexpr std::chrono::milliseconds kGatherTime(1);
 
 Worker::Worker(const Clock& clock, int index,
                std::unique_ptr<grpc::ServerCompletionQueue> queue,
-               size_t max_unread_bytes)
+               Listener& listener, size_t max_unread_bytes)
     : Executor(clock, index),
       queue_(std::move(queue)),
-      unread_answers_(max_unread_bytes) {}
+      unread_answers_(*this, listener, max_unread_bytes) {}
 
 void Worker::Start() {
   thread_ = std::thread([this] {

@@ -22,7 +22,7 @@ class StreamCall;
 class Worker final : public Executor, private Tag {
  public:
   Worker(const Clock& clock, int index,
-         std::unique_ptr<grpc::ServerCompletionQueue> queue,
+         std::unique_ptr<grpc::ServerCompletionQueue> queue, Listener& listener,
          size_t max_unread_bytes);
   ~Worker() override { Stop(); }
 

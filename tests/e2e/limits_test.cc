@@ -159,7 +159,7 @@ TEST_P(LimitsTest, ALongPatternDoesNotMakeAnEventThatClientsRefuse) {
   EXPECT_TRUE(events.Next(1000) == Names(1000, stars + " a: x"));
 }
 
-TEST_P(LimitsTest, AnswersThatAreNotReadCostOnlyTheirClient) {
+TEST_P(LimitsTest, TheOldestOfTooManyUnreadAnswersIsCancelled) {
   options_.threads = 1;
   options_.limits.memory_bytes = 64 * kMiB;
   v1::PubSubInfoRequest request;
@@ -178,6 +178,8 @@ TEST_P(LimitsTest, AnswersThatAreNotReadCostOnlyTheirClient) {
     unread.back().AwaitHeaders();
     EXPECT_EQ(in().Publish("a", "x"), 0);
   }
+
+  Elapse(absl::Seconds(1));
 
   v1::PubSubInfoResponse answer;
   EXPECT_FALSE(unread[0].Read(answer));

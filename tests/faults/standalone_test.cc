@@ -55,7 +55,7 @@ TEST_F(StandaloneTest, CallsThatWaitForRedisAreBounded) {
   Rpc rpc = On(0);
   redis_.Signal(SIGSTOP);
 
-  // Six fill the 16 MiB.
+  // Four fill the 12 MiB that large calls may take.
   std::atomic<int> refused = 0;
   std::deque<std::jthread> calls;
   for (int i = 0; i < 8; ++i) {
@@ -64,7 +64,7 @@ TEST_F(StandaloneTest, CallsThatWaitForRedisAreBounded) {
     });
   }
   calls.clear();
-  EXPECT_EQ(refused, 2);
+  EXPECT_EQ(refused, 4);
 
   redis_.Signal(SIGCONT);
   EXPECT_TRUE(Eventually([&] { return rpc.Publish(large).outcome == "OK"; }));

@@ -4,11 +4,12 @@ import json
 import os
 import re
 import signal
-import socket
 import time
 from pathlib import Path
 
-from harness import ANY_PORTS, BIN, PATIENCE, PIPE, ROOT, ProgramTest, run
+from harness import ANY_PORTS, BIN, PATIENCE, PIPE, ROOT, ProgramTest, eventually, run
+
+from programs import http2
 
 PUBHUBD = BIN / "pubhubd"
 
@@ -65,25 +66,44 @@ class ServerTest(ProgramTest):
         self.assertEqual(server.process.wait(PATIENCE), 0)
 
     def test_a_client_that_pings_a_quiet_connection_is_not_thrown_out(self):
-        host, port = self.start_server().address.split(":")
-        settings, ping, goaway, ack = 4, 6, 7, 1
-
-        def frame(kind, flags=0, body=b""):
-            return len(body).to_bytes(3, "big") + bytes([kind, flags, 0, 0, 0, 0]) + body
-
-        with socket.create_connection((host, port)) as link, link.makefile("rb") as replies:
-            link.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(settings))
-            link.sendall(frame(settings, ack))
+        with http2.connect(self.start_server()) as link, link.makefile("rb") as replies:
             # By default gRPC ends the connection at the fourth ping.
             for pause in (5, 5, 5, 0, 0):
-                link.sendall(frame(ping, body=bytes(8)))
+                link.sendall(http2.frame(http2.PING, body=bytes(8)))
                 kind = flags = None
-                while (kind, flags) != (ping, ack):
+                while (kind, flags) != (http2.PING, http2.ACK):
                     header = replies.read(9)
                     kind, flags = header[3], header[4]
                     replies.read(int.from_bytes(header[:3], "big"))
-                    self.assertNotEqual(kind, goaway)
+                    self.assertNotEqual(kind, http2.GOAWAY)
                 time.sleep(pause)  # The interval is what is tested; gRPC has its own clock.
+
+    def test_a_client_that_asks_for_much_and_reads_nothing_is_thrown_out(self):
+        server = self.start_server("--threads=1", "--max-memory=256MiB")
+        self.subscribe(server.cli("subscribe", *(f"{i:01000}" for i in range(1000))))
+        with http2.connect(server) as link:
+            eventually(lambda: http2.is_held(link))
+            list_channels = b"\x0a\x00"
+            for stream in range(1, 90, 2):  # 45 MB of answers, where 32 MiB may wait.
+                link.sendall(
+                    http2.call_frames(stream, "/pubhub.v1.PubSubService/PubSubInfo", list_channels)
+                )
+            eventually(lambda: not http2.is_held(link))
+        self.assertEqual(self.output(*server.cli("numpat")), b"0\n")
+
+    def test_a_subscriber_whose_stuck_write_pins_the_memory_is_thrown_out(self):
+        server = self.start_server("--max-memory=1MiB")
+        publisher = self.spawn(*server.cli("publish", "a"), stdin=PIPE, stdout=PIPE, bufsize=0)
+        with http2.connect(server) as link:
+            link.sendall(http2.call_frames(1, "/pubhub.v1.PubSubService/Subscribe", b"\x0a\x01a"))
+            eventually(lambda: server.metric("pubhub_subscribers") == 1)
+
+            def flood():
+                publisher.stdin.write(b"x" * 700_000 + b"\n")
+                return not http2.is_held(link)
+
+            self.assertTrue(http2.is_held(link))
+            eventually(flood)
 
     def test_a_large_real_file_arrives_whole_and_the_metrics_agree(self):
         lines = []
