@@ -68,9 +68,11 @@ def at_size(factor):
 
 def hub_threads():
     """For each case, deliveries a second on one thread and on two."""
-    report = json.loads(subprocess.check_output([BIN / "hub_benchmark", "--benchmark_format=json"]))
+    flags = ["--benchmark_format=json", "--benchmark_repetitions=5"]
+    report = json.loads(subprocess.check_output([BIN / "hub_benchmark", *flags]))
     cases = {}
     for run in report["benchmarks"]:
-        name = run["name"].split("/")[1].replace("_", " ")
-        cases.setdefault(name, []).append(run["items_per_second"])
+        if run.get("aggregate_name") == "median":
+            name = run["name"].split("/")[1].replace("_", " ")
+            cases.setdefault(name, []).append(run["items_per_second"])
     return cases
