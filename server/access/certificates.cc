@@ -40,7 +40,7 @@ void Replace(int& target, int file) {
 absl::Status Check(const Options& options, int identity, int authorities) {
   const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> tls(
       SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  // No prompt.
+  // An encrypted key must fail, not prompt.
   SSL_CTX_set_default_passwd_cb(tls.get(),
                                 [](char*, int, int, void*) { return 0; });
   const absl::Cleanup forget_errors = ERR_clear_error;

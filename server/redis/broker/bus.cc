@@ -141,7 +141,7 @@ void Bus::Connect(const Address& address) {
 }
 
 void Bus::Lose(const absl::Status& cause) {
-  // Which may belong to a connection that is about to go.
+  // Copied first: `cause` may belong to a connection that is about to go.
   last_failure_ = cause;
   const absl::Status& status = last_failure_;
   listening_ = false;

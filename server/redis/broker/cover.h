@@ -26,7 +26,7 @@ class Cover {
   // the common start of each group. Stops once it has more than `limit`.
   std::set<std::string> Branches(const std::string& stem, size_t limit) const;
 
-  // To how many patterns have it.
+  // How many patterns have each.
   absl::btree_map<std::string, uint32_t> prefixes_;
 };
 

@@ -135,7 +135,7 @@ void PublishJob::Ship(Part& part, bool last) {
             std::ranges::copy(*copies,
                               self->excluded_.data() + self->IndexOf(part));
           }
-          // Without it, only the counts are off.
+          // Without an answer, only the counts are off.
           self->OnStep(absl::OkStatus());
         });
   }
